@@ -1,0 +1,29 @@
+"""Writing files whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PathLike = str | os.PathLike[str]
+PARTIAL_SUFFIX = ".lsfm-partial"
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a hidden path to write to, which takes the place of `path` once the block succeeds."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: PathLike, content: bytes) -> None:
+    """Write a file so that no reader ever sees part of it."""
+    with replacing(path) as partial:
+        partial.write_bytes(content)

@@ -1,0 +1,145 @@
+"""Reading and writing meshes, one file or a folder at a time."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import overload
+
+from lsfm.errors import LsfmError, ReadError
+from lsfm.geometry.colour import vertex_colours
+from lsfm.io.files import PathLike, write_whole
+from lsfm.io.obj import read_obj
+from lsfm.io.ply import ply_bytes, read_ply
+from lsfm.io.textures import Companions
+from lsfm.io.via_trimesh import exported_bytes, read_scene, read_stl
+from lsfm.mesh import Mesh
+
+READERS: dict[str, Callable[[Path, Companions], Mesh]] = {
+    ".obj": read_obj,
+    ".ply": read_ply,
+    ".stl": read_stl,
+    ".glb": read_scene,
+    ".gltf": read_scene,
+}
+RUN_FOLDER_MARK = ".lsfm"  # a folder that holds this is lsfm's own output
+MAX_FILE_BYTES = 2 << 30
+
+
+@dataclass(frozen=True)
+class MeshFile:
+    """A mesh that has not been read yet, and the folder that its textures must lie in."""
+
+    path: Path
+    id: str
+    root: Path | None = None
+
+    def read(self, companions: Companions | None = None) -> Mesh:
+        """Read it; `companions` then lists the other files that were used."""
+        try:
+            reader = READERS.get(self.path.suffix.lower())
+            size = self.path.stat().st_size
+            if reader is None:
+                raise ReadError(f"lsfm reads meshes that end in {', '.join(READERS)}")
+            if not 0 < size <= MAX_FILE_BYTES:
+                raise ReadError("it is larger than the limit of 2 GB" if size else "it is empty")
+            mesh = reader(self.path, companions or Companions(self.path, self.root))
+            if not len(mesh.vertices):
+                raise ReadError(f"it holds no vertices; is it really {self.path.suffix[1:].upper()}?")
+        except (LsfmError, OSError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise ReadError(f"cannot read {self.path.name}: {cause}") from None
+        return mesh.replace(id=self.id)
+
+
+class MeshFolder(Sequence[Mesh]):
+    """The meshes below a folder, each read when it is asked for. See `read_meshes`.
+
+    Attributes
+    ----------
+    files : list of MeshFile
+    """
+
+    def __init__(self, files: list[MeshFile]) -> None:
+        self.files = files
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    @overload
+    def __getitem__(self, index: int) -> Mesh: ...
+    @overload
+    def __getitem__(self, index: slice) -> MeshFolder: ...
+    def __getitem__(self, index: int | slice) -> Mesh | MeshFolder:
+        return MeshFolder(self.files[index]) if isinstance(index, slice) else self.files[index].read()
+
+    def __repr__(self) -> str:
+        return f"MeshFolder({len(self)} meshes)"
+
+
+def read_mesh(path: PathLike) -> Mesh:
+    """Read an OBJ, PLY, STL or glTF file, keeping the count and order of its vertices.
+
+    Returns
+    -------
+    Mesh
+        Its `id` is the file's name without the suffix. If a texture could not be used,
+        ``measures["note"]`` says why.
+
+    Raises
+    ------
+    ReadError
+        With the file's name and the cause.
+    """
+    return MeshFile(Path(path), Path(path).stem).read()
+
+
+def read_meshes(folder: PathLike) -> MeshFolder:
+    """List the meshes in a folder and the folders below it, without reading any yet.
+
+    Other files, hidden files and lsfm's own run folders are passed over.
+
+    Returns
+    -------
+    MeshFolder
+        A sequence of meshes in order of `id`, which is the path below `folder` without its
+        suffix. Files that differ only in their suffix keep it.
+    """
+    root = Path(folder)
+    if not root.is_dir():
+        raise ReadError(f"{root} is not a folder")
+    paths = sorted(_mesh_paths(root))
+    stems = [path.relative_to(root).with_suffix("").as_posix() for path in paths]
+    uses = Counter(stem.casefold() for stem in stems)
+    ids = [s if uses[s.casefold()] == 1 else s + path.suffix for s, path in zip(stems, paths)]
+    return MeshFolder([MeshFile(path, id, root) for id, path in sorted(zip(ids, paths))])
+
+
+def _mesh_paths(root: Path) -> Iterator[Path]:
+    visited = set()
+    for parent, folders, names in os.walk(root, followlinks=True):
+        here = Path(parent)
+        if here.resolve() in visited or (RUN_FOLDER_MARK in folders and here != root):
+            folders.clear()
+            continue
+        visited.add(here.resolve())
+        own = ("registered",) if RUN_FOLDER_MARK in folders else ()
+        folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX")) and f not in own)
+        for name in names:
+            if not name.startswith(".") and Path(name).suffix.lower() in READERS:
+                yield here / name
+
+
+def write_mesh(path: PathLike, mesh: Mesh) -> None:
+    """Write a mesh as PLY, OBJ, STL or GLB, by the suffix of `path`.
+
+    A texture is written as colours per vertex. STL holds no colour, and only PLY holds `observed`.
+    """
+    kind = Path(path).suffix[1:].lower()
+    if kind not in ("ply", "obj", "stl", "glb"):
+        raise LsfmError(f"cannot write {Path(path).name}: use .ply, .obj, .stl or .glb")
+    mesh = mesh.replace(colours=vertex_colours(mesh), texture=None)
+    write_whole(path, ply_bytes(mesh) if kind == "ply" else exported_bytes(mesh, kind))

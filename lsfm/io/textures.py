@@ -1,0 +1,113 @@
+"""Finding and decoding the files that a mesh names."""
+
+import unicodedata
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from lsfm.mesh import Mesh, Texture
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".tga", ".webp")
+
+
+class Companions:
+    """The files that belong to a mesh. None is ever taken from outside the folder being read.
+
+    Attributes
+    ----------
+    consulted : list of Path
+        Every file that was handed out.
+    """
+
+    def __init__(self, mesh_path: Path, root: Path | None = None) -> None:
+        self.mesh_path = mesh_path
+        self.root = (root or mesh_path.parent).resolve()
+        self.consulted: list[Path] = []
+
+    def find(self, name: str, beside: Path | None = None) -> Path | None:
+        """Return the file that a name from another computer means: as written, or lying beside."""
+        folder = (beside or self.mesh_path).parent
+        written = PureWindowsPath(name.strip().strip('"'))  # splits at both kinds of slash
+        for parts in ([] if written.anchor else [written.parts]) + [(written.name,)]:
+            path = self._descend(folder, parts)
+            if path and path.is_file() and path.resolve().is_relative_to(self.root):
+                self.consulted.append(path)
+                return path
+        return None
+
+    def namesake_image(self) -> Path | None:
+        """Return the image that has the mesh's own name."""
+        for suffix in (*IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES)):
+            if self.mesh_path.with_suffix(suffix).is_file():
+                return self.find(self.mesh_path.stem + suffix)
+        return None
+
+    @staticmethod
+    def _descend(path: Path, parts: tuple[str, ...]) -> Path | None:
+        for part in parts:
+            try:
+                if not (path / part).exists():
+                    part = next(p.name for p in path.iterdir() if _folded(p.name) == _folded(part))
+            except (OSError, StopIteration, ValueError):
+                return None
+            path = path / part
+        return path
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def rgb_pixels(image: object) -> np.ndarray:
+    """Return a Pillow image of any mode as uint8 of shape (height, width, 3)."""
+    from PIL import Image
+
+    assert isinstance(image, Image.Image)
+    if image.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale
+        return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def textured(
+    mesh: Mesh,
+    uv: np.ndarray | None,
+    images: list[str | Path | None],
+    image_index: np.ndarray,
+    companions: Companions,
+) -> Mesh:
+    """Return the mesh with its texture, or with a note that says why it has none.
+
+    Parameters
+    ----------
+    uv : ndarray, shape (n_triangles, 3, 2), or None
+        NaN for a corner that has none.
+    images : list
+        A path for an image that was found, the name of one that was not, or None.
+    image_index : ndarray of int, shape (n_triangles,)
+        Into `images`.
+    """
+    from PIL import Image
+
+    if not any(images) and (namesake := companions.namesake_image()):
+        images, image_index = [namesake], np.zeros_like(image_index)
+    if not any(images):
+        return mesh
+    has_uv = False if uv is None else np.isfinite(uv.reshape(-1, 6) @ np.ones(6))
+    if uv is None or not np.any(has_uv):
+        return mesh if mesh.has_colour else mesh.with_note("no UVs, so the image was not used")
+    decoded: dict[Path, np.ndarray] = {}
+    for image in dict.fromkeys(images):
+        if isinstance(image, str):
+            mesh = mesh.with_note(f"texture {PureWindowsPath(image).name} was not found")
+        elif image is not None:
+            try:
+                with Image.open(image) as opened:
+                    decoded[image] = rgb_pixels(opened)
+            except (OSError, Image.DecompressionBombError):
+                mesh = mesh.with_note(f"texture {image.name} cannot be decoded")
+    if not decoded:
+        return mesh
+    slot = {image: index for index, image in enumerate(decoded)}
+    slots = np.array([slot[image] if image in slot else -1 for image in images] + [-1])
+    named = has_uv & (image_index >= 0) & (image_index < len(images))
+    return mesh.replace(texture=Texture(tuple(decoded.values()), uv, slots[np.where(named, image_index, -1)]))

@@ -1,0 +1,1 @@
+"""Cameras and the one rasteriser, for landmarks, UV maps and pictures."""
