@@ -28,6 +28,9 @@ def frozen(values: ArrayLike, dtype: DTypeLike) -> np.ndarray:
     return array
 
 
+_NO_TRIANGLES = frozen(np.empty((0, 3)), np.int32)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Texture:
     """Images wrapped on a mesh.
@@ -109,7 +112,7 @@ class Mesh:
         assert points is not None
         corners = np.asarray([] if triangles is None else triangles)
         if corners.size == 0:
-            corners = np.empty((0, 3), np.int32)
+            corners = _NO_TRIANGLES
         elif corners.min() < 0 or corners.max() >= len(points):
             bad = corners.min() if corners.min() < 0 else corners.max()
             raise LsfmError(f"a triangle uses vertex {bad}, but there are {len(points)} vertices")

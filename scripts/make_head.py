@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from lsfm.geometry.topology import compact
-from lsfm.simulate.head import AGES, ANCESTRIES, HEAD_FILE, PARTS, SEXES
+from lsfm.simulate.head import AGES, ANCESTRIES, PARTS, SEXES
+from lsfm.template import DATA
 
 MM = 100  # MakeHuman works in decimetres
 LOWEST_MM = 480  # keeps the shoulders
@@ -83,7 +84,7 @@ def main(wheel_path):
         return np.round(np.array(list(offsets)) / STEP_MM).astype(np.int16)
 
     np.savez_compressed(
-        HEAD_FILE,
+        DATA / "head.npz",
         base=about_eyes(base).astype(np.float32),
         quads=quads,
         part=part[kept].astype(np.int8),

@@ -15,7 +15,8 @@ from lsfm.geometry.laplacian import fill_unknown, graph_laplacian
 from lsfm.geometry.measure import dot_rows, sphere_directions, vertex_areas
 from lsfm.geometry.surface import Surface
 from lsfm.geometry.topology import compact, triangle_neighbours, unique_edges, wind_pieces
-from lsfm.simulate.head import HEAD_FILE, HEAD_LANDMARK_FILE, PARTS, load_head
+from lsfm.simulate.head import PARTS, load_head
+from lsfm.template import DATA
 
 RESOLUTIONS = {"low": 3_400, "medium": 13_300, "high": 53_000}
 
@@ -133,12 +134,12 @@ def main():
     head = load_head(3)
     skin = Surface(head.mean.vertices, head.triangles[head.part == PARTS.index("skin")])
     landmarks = place_landmarks(skin)
-    np.savetxt(HEAD_LANDMARK_FILE, landmarks, "%.3f")
+    np.savetxt(DATA / "head_landmarks.txt", landmarks, "%.3f")
     half = left_half(head, skin)
     for name, count in RESOLUTIONS.items():
         vertices, triangles = remeshed(*half, count)
         np.savez_compressed(
-            HEAD_FILE.with_name(f"template_{name}.npz"),
+            DATA / f"template_{name}.npz",
             vertices=vertices.astype(np.float32),
             triangles=triangles.astype(np.uint16),
         )

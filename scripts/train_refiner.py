@@ -18,7 +18,7 @@ from lsfm.geometry.surface import Surface
 from lsfm.landmark.framing import CLOSE_UP_PIXELS, close_up_camera, close_up_maps
 from lsfm.landmark.portraits import jittered
 from lsfm.render.view import View
-from lsfm.simulate.head import HEAD_FILE
+from lsfm.template import DATA
 
 N_SCANS, VIEWS_PER_SCAN, HELD_OUT = 10_000, 2, 256
 STEPS, BATCH = 14_000, 16
@@ -118,7 +118,7 @@ def train(folder):
                     fused = nn.utils.fuse_conv_bn_eval(convolution, rest[0]) if rest else convolution
                     weights[name] = fused.weight.permute(2, 3, 1, 0).numpy().astype(np.float16)
                     weights[f"{name}_bias"] = fused.bias.numpy()
-            np.savez_compressed(HEAD_FILE.with_name("refiner.npz"), **weights)
+            np.savez_compressed(DATA / "refiner.npz", **weights)
             blocks.train()
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import splu
 
+from lsfm.geometry.cholesky import factorise
+from lsfm.geometry.measure import area_vectors, dot_rows, lengths
 from lsfm.geometry.topology import unique_edges
 
 
@@ -20,6 +21,16 @@ def graph_laplacian(triangles: np.ndarray, n_vertices: int) -> sp.csr_matrix:
     return edge_laplacian(edges, np.ones(len(edges)), n_vertices)
 
 
+def cotangent_laplacian(vertices: np.ndarray, triangles: np.ndarray) -> sp.csr_matrix:
+    """Return the Laplacian of the surface itself, with weights held positive and bounded."""
+    corners = vertices[triangles]
+    spread = dot_rows(np.roll(corners, 1, axis=1) - corners, np.roll(corners, 2, axis=1) - corners)
+    halves = spread / (4 * lengths(area_vectors(vertices, triangles))[:, None] + 1e-30)
+    edges, opposite = unique_edges(triangles)
+    weights = np.clip(np.bincount(opposite.ravel(), halves.ravel()), 0.02, 10)
+    return edge_laplacian(edges, weights, len(vertices))
+
+
 def fill_unknown(laplacian: sp.csr_matrix, values: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Return `values`, shape (n, d), with the rows that are not `known` smoothly interpolated.
 
@@ -31,6 +42,5 @@ def fill_unknown(laplacian: sp.csr_matrix, values: np.ndarray, known: np.ndarray
     middle = filled[known].mean(axis=0)
     rows = laplacian[~known]
     inner = rows[:, ~known] + 1e-9 * sp.identity(rows.shape[0])
-    solver = splu(inner.tocsc(), "MMD_AT_PLUS_A", options={"SymmetricMode": True})
-    filled[~known] = middle - solver.solve(rows[:, known] @ (filled[known] - middle))
+    filled[~known] = middle - factorise(inner).solve(rows[:, known] @ (filled[known] - middle))
     return filled

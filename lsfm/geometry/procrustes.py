@@ -41,6 +41,13 @@ def centroid_size(points: np.ndarray) -> float:
     return float(np.sqrt(np.vdot(centred, centred) / len(points)))
 
 
+def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+    """Return the rotation that is nearest to a 3 x 3 matrix."""
+    left, _, right = np.linalg.svd(matrix)
+    left[:, 2] *= np.sign(np.linalg.det(left @ right))
+    return left @ right
+
+
 def procrustes(
     source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None, *, scale: bool = True
 ) -> Similarity:
@@ -59,9 +66,7 @@ def procrustes(
     source_centre, target_centre = share @ source, share @ target
     a, b = source - source_centre, target - target_centre
     weighted = b * share[:, None]
-    left, _, right = np.linalg.svd(weighted.T @ a)
-    left[:, 2] *= np.sign(np.linalg.det(left @ right))
-    rotation = left @ right
+    rotation = nearest_rotation(weighted.T @ a)
     factor = float(np.sqrt(np.vdot(weighted, b) / np.vdot(a * share[:, None], a))) if scale else 1.0
     return Similarity(rotation, factor, target_centre - factor * rotation @ source_centre)
 

@@ -11,11 +11,11 @@ import numpy as np
 from lsfm.errors import LsfmError
 from lsfm.io.files import PathLike
 from lsfm.landmark.framing import face_box
-from lsfm.simulate.head import HEAD_FILE
+from lsfm.template import DATA
 
 Detector = Callable[[np.ndarray], np.ndarray | None]
 
-BUNDLED_PREDICTOR = HEAD_FILE.with_name("predictor.dat")
+BUNDLED_PREDICTOR = DATA / "predictor.dat"
 DEBIAN_PHOTO_PREDICTOR = Path("/usr/share/dlib/shape_predictor_68_face_landmarks.dat")
 
 

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from lsfm.geometry.colour import colours_at
+from lsfm.geometry.cleaning import Cleaned, clean
 from lsfm.geometry.procrustes import Similarity
-from lsfm.geometry.surface import Surface
 from lsfm.io.files import PathLike, replacing
 from lsfm.landmark.framing import face_box, portrait_camera
 from lsfm.mesh import Mesh
@@ -16,12 +15,12 @@ from lsfm.render.view import View
 Portrait = tuple[np.ndarray, np.ndarray]  # a picture, and the (x, y) of each landmark in it
 
 
-def picture(view: View, mesh: Mesh, in_colour: bool) -> np.ndarray:
+def picture(view: View, scan: Cleaned, in_colour: bool) -> np.ndarray:
     """Return the view as RGB of uint8: the mesh's colour if wanted and there, or shaded geometry."""
     grey = np.repeat(view.shaded()[..., None], 3, axis=2)
-    if not (in_colour and mesh.has_colour):
+    if not (in_colour and scan.mesh.has_colour):
         return grey
-    colours = 255 * colours_at(mesh, view.places)
+    colours = 255 * scan.colours_at(view.places)
     return np.where(np.isnan(colours), grey, colours).astype(np.uint8)
 
 
@@ -38,7 +37,7 @@ def portraits(
 ) -> Iterator[Portrait]:
     """Yield shaded portraits of a landmarked scan, from the directions that detection meets."""
     assert mesh.landmarks is not None
-    surface = Surface(mesh.vertices, mesh.triangles)
+    surface = clean(mesh).surface
     for _ in range(count):
         guess = jittered(frame, rng, degrees=6, shift=5, scale=0.08)
         camera = portrait_camera(guess, rng.uniform(-36, 36), rng.uniform(-20, 20))

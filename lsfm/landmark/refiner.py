@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lsfm import scheme
-from lsfm.simulate.head import HEAD_FILE
+from lsfm.template import DATA
 
 REFINED = np.r_[7:10, 17 : scheme.N_LANDMARKS]  # the chin and all inside the outline
 CELL = 4  # pixels of the close-up per cell of a heat map
@@ -64,5 +64,5 @@ def _convolve(name: str, image: np.ndarray) -> np.ndarray:
 
 @cache
 def _weights() -> dict[str, np.ndarray]:
-    with np.load(HEAD_FILE.with_name("refiner.npz")) as file:
+    with np.load(DATA / "refiner.npz") as file:
         return {name: values.astype(np.float32) for name, values in file.items()}

@@ -8,15 +8,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from pathlib import Path
 
 import numpy as np
 
 from lsfm.geometry.subdivide import catmull_clark
 from lsfm.geometry.surface import Places, Surface
-
-HEAD_FILE = Path(__file__).parents[1] / "data" / "head.npz"
-HEAD_LANDMARK_FILE = HEAD_FILE.with_name("head_landmarks.txt")
+from lsfm.template import DATA, face_landmarks
 
 PARTS = ("skin", "eyes", "teeth", "tongue")
 SEXES = ("female", "male")
@@ -63,7 +60,7 @@ class Head:
     """The parametric head, on a control mesh that is subdivided `level` times. See `load_head`."""
 
     def __init__(self, level: int) -> None:
-        with np.load(HEAD_FILE) as file:
+        with np.load(DATA / "head.npz") as file:
             self.base, quads, part = file["base"].astype(float), file["quads"], file["part"]
             self.expression_names = list(file["expression_names"])
             self.kinds, self.builds, self.features, self.asymmetries, self.expressions = (
@@ -118,7 +115,7 @@ class Head:
     @cached_property
     def landmarks(self) -> Places:
         """Where the 68 landmarks lie on the subdivided mesh."""
-        return self.on_skin(np.loadtxt(HEAD_LANDMARK_FILE))
+        return self.on_skin(face_landmarks())
 
     def on_skin(self, points: np.ndarray) -> Places:
         """Return the places on the mean head's skin that are nearest to the points."""

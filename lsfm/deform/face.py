@@ -1,0 +1,71 @@
+"""What is known of a template once it is known to be a face: expressions, and where hair grows."""
+
+import numpy as np
+
+from lsfm import scheme
+from lsfm.cache import Arrays
+from lsfm.deform.coarse import CoarseFit, Stage
+from lsfm.deform.lift import lift, lift_arrays
+from lsfm.deform.target import Target
+from lsfm.geometry.cleaning import clean
+from lsfm.geometry.measure import lengths
+from lsfm.geometry.procrustes import Similarity
+from lsfm.geometry.surface import Surface
+from lsfm.simulate.head import load_head
+from lsfm.template import face_landmarks, face_template
+
+UNITS = (
+    "jawOpen", "mouthSmile", "mouthUpperUp", "mouthLowerDown", "mouthStretch", "mouthFrown",
+    "mouthPucker", "mouthFunnel", "mouthPress", "mouthShrugLower", "mouthRollLower", "mouthRollUpper",
+    "noseSneer", "cheekSquint", "browDown", "browInnerUp", "browOuterUp", "eyeWide", "eyeBlink",
+)  # fmt: skip
+HAIRLINE = 38.0  # above the eyes, in the middle of the forehead; it falls towards the ears
+
+
+def on_bundled_head(surface: Surface, fit: CoarseFit, landmark_numbers: np.ndarray) -> np.ndarray:
+    """Return where each vertex of a face template belongs on the bundled head, shape (n, 3).
+
+    `landmark_numbers` gives the place in the 68-point scheme of each of the fit's landmarks, or -1.
+    """
+    bundled = clean(face_template("medium"))
+    target = Target(bundled, Similarity.scaling(), fit.samples, fit.normals, float(fit.arrays["area"]))
+    landmarks = np.vstack([face_landmarks(), np.full(3, np.nan)])[landmark_numbers]
+    noise = np.where(np.isin(landmark_numbers, [*scheme.JAW, *scheme.BROWS]), 5.0, 0.6)
+    bend = fit(target, landmarks, noise, [Stage(4, 2), Stage(1, 3), Stage(0.4, 4)])
+    return surface.vertices + lift(lift_arrays(fit.samples, surface.vertices), bend.smooth)
+
+
+def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays:
+    """Return the expression units, hair and lips of a template whose vertices lie `on_head`."""
+    from scipy.spatial import KDTree
+
+    from lsfm.geometry.laplacian import fill_unknown, graph_laplacian
+
+    head, marks = load_head(1), face_landmarks()
+    weights = np.array([head.expression_weights({name: 1}) for name in UNITS])
+    fields = np.einsum("uk,kvd->vud", weights, head.expressions).reshape(len(head.base), -1)
+    places = head.on_skin(on_head)
+    x, y, z = np.abs(on_head[:, 0]), on_head[:, 1], on_head[:, 2]
+
+    # Where a lid or lip ends, the nearest skin may be the wrong one; the template's own edges decide.
+    lids = [np.interp(x, *marks[chain, :2].T) for chain in ([42, 43, 44, 45], [42, 47, 46, 45])]
+    in_eye = (x > marks[42, 0]) & (x < marks[45, 0]) & (y < lids[0] + 0.3) & (y > lids[1] - 0.3)
+    above_lip_line = y - np.interp(x, [0, 12, marks[54, 0]], [-67.1, -66.5, marks[54, 1]])
+    in_mouth = (x < marks[54, 0]) & (np.abs(above_lip_line) < 1.5)
+    known = (lengths(head.mean.at(places) - on_head) < 6) & ~((in_eye | in_mouth) & (z > -10))
+    laplacian = graph_laplacian(surface.triangles, len(on_head))
+    moves = np.column_stack([head.mean.at(places, head.smooth(fields)), np.sign(above_lip_line)])
+    moves = fill_unknown(laplacian, moves, known)
+    units = np.ascontiguousarray(moves[:, :-1].reshape(len(on_head), -1, 3).transpose(1, 0, 2), np.float32)
+
+    samples = coarse["sample_vertices"]
+    beside_landmarks = KDTree(surface.vertices).query(coarse["nodes"][len(samples) :])[1]
+    hair = y > HAIRLINE + 0.6 * np.minimum(z + 10, 0)
+    on_lips = (x < marks[54, 0]) & (np.abs(above_lip_line) < 7) & (z > 0)
+    return {
+        "units": units[:, np.r_[samples, beside_landmarks]],
+        "vertex_units": units,
+        "hair": hair[samples],
+        "vertex_hair": hair,
+        "lip_side": np.where(on_lips, moves[:, -1] * (1 - np.abs(above_lip_line) / 7), 0),
+    }

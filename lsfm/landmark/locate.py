@@ -1,0 +1,159 @@
+"""From a rough guess at a face to its landmarks, or to the verdict that it is none."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from lsfm import scheme
+from lsfm.cache import Arrays, cached_arrays
+from lsfm.deform.coarse import CoarseFit, Stage, coarse_arrays
+from lsfm.deform.face import face_arrays
+from lsfm.deform.target import Target
+from lsfm.errors import RegistrationError
+from lsfm.geometry.cleaning import Cleaned, clean
+from lsfm.geometry.measure import lengths
+from lsfm.geometry.procrustes import Similarity, procrustes, robust_procrustes
+from lsfm.landmark.detectors import Detector, DlibDetector
+from lsfm.landmark.framing import CLOSE_UP_PIXELS, PORTRAIT_PIXELS, close_up_camera, close_up_maps, portrait_camera
+from lsfm.landmark.portraits import picture
+from lsfm.landmark.refiner import REFINED, refine
+from lsfm.landmark.voting import Vote, back_project, vote
+from lsfm.render.view import View
+from lsfm.template import face_landmarks, face_template
+
+FEW_VIEWS = ((0, 0), (-22, -8), (22, -8))  # yaw and pitch, in degrees
+MANY_VIEWS = tuple((yaw, pitch) for yaw in (-25, 0, 25) for pitch in (-15, 0, 15))
+CLOSE_UPS = ((0, 3), (-15, -3), (15, -3), (0, -11))
+
+# What a face passes easily and anything else does not; lengths in working millimetres.
+LEAST_NOSE = 4.0  # the tip stands this far before the eye and mouth corners; behind, in a mould
+MOST_MISFIT = 9.0  # median distance of the first landmarks from the average face's
+MOST_DOUBT = 4.2  # median width of the refiner's heat maps, in pixels
+MOST_STRAIN = 1.0
+LEAST_COVER = 0.45  # share of the middle of the face that has surface
+
+
+class Face(NamedTuple):
+    """A face that was found.
+
+    Attributes
+    ----------
+    frame : Similarity
+        From the bundled head to the scan.
+    landmarks : ndarray, shape (68, 3)
+    confidence : ndarray, shape (68,)
+    area : float
+        Of its scanned surface, in the scan's unit.
+    """
+
+    frame: Similarity
+    landmarks: np.ndarray
+    confidence: np.ndarray
+    area: float
+
+
+def detect_in_views(
+    scan: Cleaned, frame: Similarity, detector: Detector, angles: tuple, pixels: int = PORTRAIT_PIXELS
+) -> Vote | None:
+    """Run a detector on portraits from each (yaw, pitch); None if it answers in fewer than two."""
+    in_colour = getattr(detector, "uses_colour", True)
+    views = [View(scan.surface, portrait_camera(frame, *angle, pixels)) for angle in angles]
+    found = [(view, detector(picture(view, scan, in_colour))) for view in views]
+    usable = [(view, np.asarray(points, float)) for view, points in found if points is not None]
+    return vote(*zip(*usable), frame.scale) if len(usable) > 1 else None  # type: ignore[call-arg]
+
+
+def confidence_of(verdict: Vote, doubt: np.ndarray | float = 0.0) -> np.ndarray:
+    """Return a confidence from 0 to 1 from the views' agreement and from visibility."""
+    return (0.25 + 0.75 * verdict.visible) / np.sqrt(1 + (verdict.disagreement / 1.2) ** 2 + doubt**2)
+
+
+def locate(scan: Cleaned, guess: Similarity) -> Face | None:
+    """Return the face near a guessed frame, or None if what is there is no face."""
+    detector, frame = DlibDetector(), guess
+    for _ in range(2):
+        view = View(scan.surface, portrait_camera(frame))
+        points = back_project(view, detector(view.shaded()))
+        if not _could_be_face(points, view.camera.rotation[2], frame.scale):
+            return None
+        frame = _frame_of(points)
+    verdict = detect_in_views(scan, frame, detector, FEW_VIEWS)
+    assert verdict is not None
+    frame = _frame_of(verdict.points)
+
+    points = np.full((scheme.N_LANDMARKS, 3), np.nan)
+    for angles in (CLOSE_UPS[1:3], CLOSE_UPS):  # the first round only steadies the framing
+        verdict, width = _refine(scan, frame, angles)
+        if np.median(width) > MOST_DOUBT:
+            return None
+        points[REFINED] = verdict.points
+        frame = procrustes(face_landmarks()[scheme.INNER], points[scheme.INNER])
+    confidence = np.zeros(scheme.N_LANDMARKS)
+    confidence[REFINED] = confidence_of(verdict, np.maximum(width - 2.6, 0))
+    try:
+        return _complete(scan, frame, points, confidence)
+    except RegistrationError:
+        return None
+
+
+def _frame_of(points: np.ndarray) -> Similarity:
+    return robust_procrustes(face_landmarks()[scheme.INNER], points[scheme.INNER])
+
+
+def _could_be_face(points: np.ndarray, towards_camera: np.ndarray, scale: float) -> bool:
+    if np.isfinite(points[scheme.INNER, 0]).sum() < 15 or np.nanstd(points[scheme.INNER], axis=0).max() < scale:
+        return False
+    frame = _frame_of(points)
+    misfit = lengths(frame.inverse()(points) - face_landmarks())[scheme.INNER]
+    depth = points @ frame.rotation[:, 2] / frame.scale
+    nose, corners = (d[np.isfinite(d)] for d in (depth[28:31], depth[[36, 39, 42, 45, 48, 54]]))
+    protrudes = not (len(nose) and len(corners)) or nose.max() - corners.mean() > LEAST_NOSE
+    return bool(protrudes and np.nanmedian(misfit) < MOST_MISFIT and frame.rotation[:, 2] @ towards_camera > 0.3)
+
+
+def _refine(scan: Cleaned, frame: Similarity, angles: tuple) -> tuple[Vote, np.ndarray]:
+    views = [View(scan.surface, close_up_camera(frame, *angle)) for angle in angles]
+    pixels, widths = [], []
+    for number, view in enumerate(views):
+        maps = close_up_maps(view, scan.colours_at(view.places) if scan.mesh.has_colour else None)
+        if number % 2:  # every other view is mirrored, which cancels any bias to one side
+            partner = np.searchsorted(REFINED, scheme.MIRROR[REFINED])
+            found, width = (x[partner] for x in refine(maps[:, ::-1] * np.float32([-1, 1, 1, 1, 1, 1])))
+            found[:, 0] = CLOSE_UP_PIXELS - 1 - found[:, 0]
+        else:
+            found, width = refine(maps)
+        pixels.append(found)
+        widths.append(width)
+    return vote(views, pixels, frame.scale), np.mean(widths, axis=0)
+
+
+def _complete(scan: Cleaned, frame: Similarity, points: np.ndarray, confidence: np.ndarray) -> Face | None:
+    """Bend the bundled face onto the scan, to check the find and to place the jaw line."""
+    fit, to_head = _face_fit(), frame.inverse()
+    target = Target(scan, to_head, fit.samples, fit.normals, float(fit.arrays["area"]))
+    points = to_head(points)
+    bend = fit(target, points, 1 / (confidence + 1e-3), [Stage(4, 2), Stage(1.2, 3)])
+    covered = (bend.matches.agreement > 0.5) & (np.abs(bend.matches.gap) < 3)
+    middle = lengths(fit.samples - face_landmarks()[scheme.NOSE_TIP]) < 60
+    if covered[middle].mean() < LEAST_COVER or bend.strain > MOST_STRAIN:
+        return None
+    unseen = np.isnan(points[:, 0])
+    points[unseen] = bend.landmarks[unseen]
+    feet = target.surface.at(target.surface.nearest(points))
+    gap = lengths(feet - points)
+    share = 1 / (1 + (gap / 2.5) ** 6)  # settle on the skin, unless over a hole
+    points += share[:, None] * (feet - points)
+    confidence = np.where(unseen, 0.05 + 0.15 * share, confidence)
+    return Face(frame, frame(points), confidence, float(covered.mean() * fit.arrays["area"] * frame.scale**2))
+
+
+@cache
+def _face_fit() -> CoarseFit:
+    def compute() -> Arrays:
+        surface, marks = clean(face_template("medium")).surface, face_landmarks()
+        arrays = coarse_arrays(surface, marks, marks[27:], 400, is_face=True)
+        face = face_arrays(surface, surface.vertices, arrays)
+        return arrays | {"units": face["units"], "hair": face["hair"]}
+
+    return CoarseFit(cached_arrays("landmarker", compute))

@@ -1,0 +1,1 @@
+"""The linear model, its file, pruning, and the builders."""

@@ -1,0 +1,131 @@
+"""Finding failed registrations as outliers of the cohort."""
+
+import logging
+from collections.abc import Collection, Iterable
+
+import numpy as np
+from scipy.special import chdtri, fdtri, ndtri
+
+from lsfm.errors import CohortError
+from lsfm.geometry.measure import lengths
+from lsfm.geometry.topology import unique_edges
+from lsfm.mesh import Mesh
+from lsfm.model.cohort import Cohort
+from lsfm.step import Estimator
+
+logger = logging.getLogger("lsfm")
+
+LEAST_COHORT = 20
+FOLDS = 10
+MOST_COMPONENTS = 50
+MOST_VERTICES = 1000  # the test looks at so many, evenly through the list
+MOST_TRAINING = 600  # scans behind each fold's model
+ALIKE = 0.6  # the cosine between two deviations from the mean that makes them the same kind
+LEAST_SPREAD = 0.15  # of the log of local distortion: a narrower spread is chance
+
+
+class ChiSquarePruner(Estimator):
+    """Drop scans whose registration failed, by the test of Booth et al. (section 6.3).
+
+    The squared Mahalanobis length of a scan's coefficients under an initial PCA is compared with
+    the chi-square quantile at `p`. Three things make that work in practice. Each scan is judged by
+    a truncated model that it did not shape, with Hotelling's correction for small cohorts. What
+    the model cannot express is tested too, as is local distortion. And smooth outliers that
+    resemble each other, such as a few children among adults, are a minority and are kept.
+
+    Parameters
+    ----------
+    p : float
+        The share of good scans to keep.
+    keep, drop : collection of str
+        IDs that are kept or dropped whatever the test says.
+
+    Notes
+    -----
+    With fewer than 20 scans nothing is dropped, and a warning says so.
+    """
+
+    def __init__(self, p: float = 0.99, *, keep: Collection[str] = (), drop: Collection[str] = ()) -> None:
+        self.p = p
+        self.keep = keep
+        self.drop = drop
+
+    def prune(self, meshes: Iterable[Mesh] | Cohort) -> dict[str, str]:
+        """Return the reason for each ID that should not enter the model."""
+        if not 0 < self.p < 1:
+            raise CohortError(f"p must lie between 0 and 1, not {self.p}")
+        cohort = Cohort.gather(meshes)
+        ids = [member.id for member in cohort.members]
+        if unknown := sorted({*self.keep, *self.drop} - {*ids}):
+            logger.warning("not among the registered scans, so neither kept nor dropped: %s", ", ".join(unknown))
+        if len(cohort) < LEAST_COHORT:
+            logger.warning("nothing was pruned: the test needs %d scans, and there are %d", LEAST_COHORT, len(cohort))
+            reasons = {}
+        else:
+            reasons = {ids[index]: reason for index, reason in _outliers(cohort, self.p).items()}
+        reasons |= {name: "dropped on request" for name in ids if name in self.drop}
+        return {name: reason for name, reason in reasons.items() if name not in self.keep}
+
+
+def _outliers(cohort: Cohort, p: float) -> dict[int, str]:
+    data, distortion = _summaries(cohort)
+    distorted = distortion > ndtri(1 - (1 - p) / 50)
+    inlier = ~distorted
+    for _ in range(2):  # the second round's models are free of what the first found
+        inside, outside = _excesses(data, inlier, p)
+        inlier = ~distorted & (np.maximum(inside, outside) < 1.5)
+    unusual = np.flatnonzero(np.maximum(inside, outside) > 1)
+    deviation = data - data[inlier].mean(axis=0)
+    size = lengths(deviation) + 1e-30
+    reasons = {}
+    for index in unusual:
+        alike = (deviation @ deviation[index] > ALIKE * size * size[index]) & (size > 0.5 * size[index]) & ~distorted
+        if alike.sum() < 2 or distortion[index] > ndtri(p):
+            test = "Mahalanobis distance" if inside[index] > outside[index] else "distance from the model"
+            reasons[int(index)] = f"its squared {test} is {max(inside[index], outside[index]):.1f} times the limit"
+    for index in np.flatnonzero(distorted):
+        reasons.setdefault(int(index), f"it is locally distorted, by {distortion[index]:.1f} standard deviations")
+    return reasons
+
+
+def _summaries(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
+    """Return some vertices of each aligned shape, and its local distortion as a robust z-score."""
+    mean, matrices, _ = cohort.aligned()
+    some = slice(None, None, max(1, len(mean) // MOST_VERTICES))
+    start, end = unique_edges(cohort.triangles)[0].T if len(cohort.triangles) else np.zeros((2, 1), int)
+    length = lengths(mean[start] - mean[end])
+    length = np.maximum(length, np.median(length)) + 1e-30
+    data, strains = [], []
+    for shape, matrix in zip(cohort.each_shape(), matrices):
+        deviation = (shape @ matrix - mean).astype(np.float32)
+        data.append(deviation[some].ravel())
+        strain = (lengths(deviation.take(start, axis=0) - deviation.take(end, axis=0)) / length) ** 2
+        strains.append([strain.mean(), np.sqrt((strain * strain).mean())])
+    logs = np.log(np.array(strains) + 1e-12) / 2
+    middle = np.median(logs, axis=0)
+    spread = np.maximum(1.4826 * np.median(np.abs(logs - middle), axis=0), LEAST_SPREAD)
+    return np.array(data), ((logs - middle) / spread).max(axis=1)
+
+
+def _excesses(data: np.ndarray, inlier: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return each scan's squared distances within and from a model of others, over their limits."""
+    fold, level = np.arange(len(data)) % FOLDS, 1 - (1 - p) / 2
+    inside, outside = np.empty(len(data)), np.empty(len(data))
+    for held_out in (fold == f for f in range(FOLDS)):
+        train = data[inlier & ~held_out]
+        train = train[:: -(-len(train) // MOST_TRAINING)].astype(float)
+        n, centre = len(train), train.mean(axis=0)
+        train -= centre
+        values, vectors = np.linalg.eigh(train @ train.T)
+        k = max(1, min(n // 4, MOST_COMPONENTS, int(np.sum(values > 1e-8 * values[-1]))))
+        values = values[-k:] + 1e-30
+        test = data[held_out] - centre
+        scores = test @ (train.T @ vectors[:, -k:]) / np.sqrt(values)
+        limit = k * (n * n - 1) / (n * (n - k)) * fdtri(k, n - k, level)  # chi-square as n grows
+        inside[held_out] = (scores**2 * (n - 1) / values).sum(axis=1) / limit
+        outside[held_out] = np.maximum(lengths(test) ** 2 - lengths(scores) ** 2, 0)
+    # The residuals follow a scaled chi-square, whose cube root is close to normal.
+    low, middle, high = np.percentile(np.cbrt(outside), [16, 50, 84])
+    freedom = np.clip(2 / 9 * (2 * middle / (high - low + 1e-30)) ** 2, 1, 50)
+    limit = middle**3 * chdtri(freedom, 1 - level) / chdtri(freedom, 0.5)
+    return inside, outside / (limit + 1e-8 * np.var(data, axis=0).sum() + 1e-30)

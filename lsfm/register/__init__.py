@@ -1,0 +1,1 @@
+"""Putting a template into dense correspondence with a scan."""

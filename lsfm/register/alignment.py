@@ -1,0 +1,84 @@
+"""The first alignment of a scan to the template, by landmarks or without any."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lsfm import scheme
+from lsfm.errors import RegistrationError
+from lsfm.geometry.cleaning import Cleaned
+from lsfm.geometry.measure import lengths
+from lsfm.geometry.procrustes import Similarity, robust_procrustes
+from lsfm.mesh import Mesh
+from lsfm.register.prepared import PreparedTemplate
+
+# How far a landmark is from its true place along each axis, in working millimetres.
+PLACED_NOISE = 1.1
+DETECTED_NOISE = 0.8  # at full confidence
+BROW_FACTOR = 2.0  # a detector has little to go by on the brow
+JAW_FACTOR = 3.0  # the outline has no corners, so its points slide
+MISPLACED = 18.0  # further than this from the template's point, it is another point
+
+
+class Alignment(NamedTuple):
+    """A scan's way into the working frame, and its landmarks there, paired with the template's.
+
+    Attributes
+    ----------
+    frame : Similarity
+    landmarks : ndarray, shape (k, 3)
+        NaN for those that the scan lacks.
+    noise : ndarray, shape (k,)
+    """
+
+    frame: Similarity
+    landmarks: np.ndarray
+    noise: np.ndarray
+
+
+def align(template: PreparedTemplate, scan: Cleaned) -> Alignment:
+    """Align by Procrustes on the landmarks; with none, the scan must be roughly in place already."""
+    landmarks, noise = _paired(template, scan.mesh)
+    known = np.isfinite(landmarks).all(axis=1)
+    if scan.mesh.landmarks is None:
+        return Alignment(_closest_point_alignment(template, scan), landmarks, noise)
+    spread = np.linalg.svd(landmarks[known] - landmarks[known].mean(axis=0), compute_uv=False) if known.any() else []
+    if known.sum() < 3 or spread[1] <= 1e-3 * spread[0]:
+        raise RegistrationError(f"{known.sum()} landmarks are present; 3 are needed, not on one line")
+    frame = robust_procrustes(landmarks, template.landmarks, 1 / np.maximum(noise, 1.5) ** 2)
+    landmarks = frame(landmarks)
+    astray = lengths(landmarks - template.landmarks)[known & ~np.isin(template.numbers, scheme.JAW)] > MISPLACED
+    if astray.sum() > 0.25 * len(astray) and template.is_face:
+        raise RegistrationError(
+            f"{astray.sum()} of {len(astray)} landmarks are far from the template's; "
+            "they seem to be in another order"
+        )
+    return Alignment(frame, landmarks, noise)
+
+
+def _paired(template: PreparedTemplate, mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
+    total, n_given = len(template.landmarks), template.n_given
+    landmarks, noise = np.full((total, 3), np.nan), np.full(total, PLACED_NOISE)
+    if mesh.landmarks is None:
+        return landmarks, noise
+    # Detected points go with the template's detected points, so that the detector's habits cancel.
+    detected = mesh.measures.get("landmarks") == "detected"
+    blocks = [slice(0, n_given), slice(n_given, total)][:: -1 if detected else 1]
+    block = next((b for b in blocks if b.stop - b.start == len(mesh.landmarks)), None)
+    if block is None:
+        raise RegistrationError(f"the scan has {len(mesh.landmarks)} landmarks, but the template has {n_given or total}")
+    landmarks[block] = mesh.landmarks
+    if mesh.confidence is not None:
+        noise[block] = DETECTED_NOISE / np.maximum(mesh.confidence, 1e-3)
+        noise[np.isin(template.numbers, scheme.BROWS)] *= BROW_FACTOR
+    noise[np.isin(template.numbers, scheme.JAW)] *= JAW_FACTOR
+    return landmarks, noise
+
+
+def _closest_point_alignment(template: PreparedTemplate, scan: Cleaned) -> Similarity:
+    probes = template.surface.vertices[template.probes]
+    to_scan = template.to_working.inverse()
+    for turn in range(40):  # size comes last, or the template would shrink onto the nearest patch
+        feet = scan.surface.at(scan.surface.nearest(to_scan(probes)))
+        to_scan = to_scan.then(robust_procrustes(to_scan(probes), feet, scale=turn >= 25))
+    return to_scan.inverse()

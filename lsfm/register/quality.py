@@ -1,0 +1,60 @@
+"""How good a registration is, judged without knowing the truth."""
+
+import numpy as np
+
+from lsfm.errors import RegistrationError
+from lsfm.geometry.measure import lengths
+from lsfm.jit import kernel
+from lsfm.register.prepared import PreparedTemplate
+
+# Each fault, at the level at which it alone fails a scan, and the words for it.
+LIMITS = {
+    "missing": (0.7, "only {coverage:.0%} of the template lies on the scan"),
+    "distortion": (0.42, "the template is stretched or collapsed by {distortion:.0%} on average"),
+    "landmark_misfit": (5.0, "the landmarks and the surface disagree by {landmark_misfit:.1f} mm"),
+    "surface": (2.0, "the template stays {surface:.1f} mm off the scan"),
+}
+
+
+def judge(
+    template: PreparedTemplate,
+    vertices: np.ndarray,
+    observed: np.ndarray,
+    gap: np.ndarray,
+    landmark_offsets: np.ndarray,
+) -> dict[str, float]:
+    """Return the figures of a registration in the working frame, or raise if it failed.
+
+    ``quality`` is 1 for a perfect fit and falls to 0 where a scan fails.
+    """
+    coverage = float(template.areas @ observed / template.areas.sum())
+    misfit = lengths(landmark_offsets)
+    figures = {
+        "coverage": coverage,
+        "missing": 1 - coverage,
+        "surface": float(np.average(np.abs(gap), weights=template.areas * observed + 1e-30)),
+        "distortion": _distortion(template.surface.vertices, vertices, template.surface.triangles),
+        "landmark_misfit": float(np.median(misfit[np.isfinite(misfit)])) if np.isfinite(misfit).any() else 0.0,
+    }
+    shares = {name: np.nan_to_num(figures[name] / limit, nan=9) for name, (limit, _) in LIMITS.items()}
+    badness = float(np.linalg.norm(list(shares.values()), 3))
+    if badness >= 1:
+        worst = max(shares, key=lambda name: shares[name])
+        raise RegistrationError("registration failed: " + LIMITS[worst][1].format(**figures))
+    return figures | {"quality": 1 - badness}
+
+
+@kernel
+def _distortion(before: np.ndarray, after: np.ndarray, triangles: np.ndarray) -> float:
+    """Return the root-mean-square change in the length of edges, as a share of that length."""
+    total = weight = 0.0
+    for t in range(0, len(triangles), 2):
+        for k in range(3):
+            a, b = triangles[t, k], triangles[t, k - 1]
+            old = new = 0.0
+            for axis in range(3):
+                old += (before[a, axis] - before[b, axis]) ** 2
+                new += (after[a, axis] - after[b, axis]) ** 2
+            ratio = (new - old) / (new + old + 1e-30)  # close to the log of the stretch, but bounded
+            total, weight = total + old * ratio * ratio, weight + old
+    return np.sqrt(total / weight)
