@@ -1,1 +1,41 @@
+"""From a folder of raw 3D face scans to a 3D morphable model, with no clicking.
+
+>>> import lsfm
+>>> model = lsfm.build("scans", "out")  # doctest: +SKIP
+"""
+
+from importlib import import_module
+from typing import Any
+
 __version__ = "0.1.0"
+
+# Each name is imported on first use, so that ``import lsfm`` and ``lsfm --help`` are instant.
+_HOMES = {
+    "errors": ("CohortError", "LsfmError", "NoFaceError", "ReadError", "RegistrationError"),
+    "mesh": ("Mesh", "Texture"),
+    "template": ("face_template",),
+    "io.meshes": ("read_mesh", "read_meshes", "write_mesh"),
+    "io.landmarks": ("read_landmarks", "write_landmarks"),
+    "simulate.cohort": ("demo_cohort",),
+    "landmark.detectors": ("DlibDetector",),
+    "landmark.landmarker": ("Landmarker",),
+    "register.nicp": ("NICP",),
+    "model.morphable": ("MorphableModel",),
+    "model.storage": ("load_model",),
+    "model.pruning": ("ChiSquarePruner",),
+    "model.builders": ("ModelBuilder", "PCABuilder"),
+    "pipeline.pipeline": ("Pipeline",),
+    "jobs": ("build",),
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'lsfm' has no attribute {name!r}")
+    return getattr(import_module(f"lsfm.{_HOME_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

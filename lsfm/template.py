@@ -5,11 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from lsfm import scheme
 from lsfm.errors import LsfmError
+from lsfm.geometry.measure import lengths
+from lsfm.geometry.procrustes import Similarity, robust_procrustes
 from lsfm.mesh import Mesh
 
 DATA = Path(__file__).parent / "data"
 RESOLUTIONS = ("low", "medium", "high")
+MOST_MISFIT = 9.0  # median mm from the average face, above which points are not its landmarks
 
 
 @cache
@@ -18,6 +22,18 @@ def face_landmarks() -> np.ndarray:
     landmarks = np.loadtxt(DATA / "head_landmarks.txt")
     landmarks.flags.writeable = False
     return landmarks
+
+
+def face_frame(landmarks: np.ndarray | None) -> Similarity | None:
+    """Return the similarity from the bundled head to a face's 68 landmarks, if that is what they are."""
+    if landmarks is None or landmarks.shape != (scheme.N_LANDMARKS, 3):
+        return None
+    present = scheme.INNER[np.isfinite(landmarks[scheme.INNER]).all(axis=1)]
+    if len(present) < 5 or not np.ptp(landmarks[present], axis=0).any():
+        return None
+    frame = robust_procrustes(face_landmarks()[present], landmarks[present])
+    misfit = lengths(frame(face_landmarks()[present]) - landmarks[present])
+    return frame if np.median(misfit) < MOST_MISFIT * frame.scale else None
 
 
 @cache

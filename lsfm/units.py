@@ -3,6 +3,7 @@
 import numpy as np
 
 from lsfm.errors import LsfmError
+from lsfm.template import face_frame
 
 UNKNOWN = "unknown"
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "inch": 25.4, "um": 0.001}
@@ -28,3 +29,9 @@ def unit_of_face(scale: float) -> str:
     """Return the unit in which a face `scale` times the bundled head has a human size."""
     smallest, largest = FACE_SIZES
     return next((u for u, mm in MILLIMETRES.items() if smallest <= scale * mm <= largest), UNKNOWN)
+
+
+def unit_of_landmarks(landmarks: np.ndarray | None) -> str | None:
+    """Return the unit of a face's 68 landmarks; None if they are no such thing."""
+    frame = face_frame(landmarks)
+    return None if frame is None else unit_of_face(frame.scale)

@@ -141,5 +141,10 @@ def write_mesh(path: PathLike, mesh: Mesh) -> None:
     kind = Path(path).suffix[1:].lower()
     if kind not in ("ply", "obj", "stl", "glb"):
         raise LsfmError(f"cannot write {Path(path).name}: use .ply, .obj, .stl or .glb")
+    write_whole(path, mesh_bytes(mesh, kind))
+
+
+def mesh_bytes(mesh: Mesh, kind: str) -> bytes:
+    """Return the content of the file that `write_mesh` would write."""
     mesh = mesh.replace(colours=vertex_colours(mesh), texture=None)
-    write_whole(path, ply_bytes(mesh) if kind == "ply" else exported_bytes(mesh, kind))
+    return ply_bytes(mesh) if kind == "ply" else exported_bytes(mesh, kind)

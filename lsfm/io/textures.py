@@ -16,7 +16,7 @@ class Companions:
     Attributes
     ----------
     consulted : list of Path
-        Every file that was handed out.
+        Every file that was handed out or looked for in vain.
     """
 
     def __init__(self, mesh_path: Path, root: Path | None = None) -> None:
@@ -33,6 +33,7 @@ class Companions:
             if path and path.is_file() and path.resolve().is_relative_to(self.root):
                 self.consulted.append(path)
                 return path
+        self.consulted.append(folder / written.name)
         return None
 
     def namesake_image(self) -> Path | None:
@@ -40,6 +41,7 @@ class Companions:
         for suffix in (*IMAGE_SUFFIXES, *map(str.upper, IMAGE_SUFFIXES)):
             if self.mesh_path.with_suffix(suffix).is_file():
                 return self.find(self.mesh_path.stem + suffix)
+        self.consulted += map(self.mesh_path.with_suffix, IMAGE_SUFFIXES)
         return None
 
     @staticmethod

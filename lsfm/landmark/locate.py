@@ -13,14 +13,14 @@ from lsfm.deform.target import Target
 from lsfm.errors import RegistrationError
 from lsfm.geometry.cleaning import Cleaned, clean
 from lsfm.geometry.measure import lengths
-from lsfm.geometry.procrustes import Similarity, procrustes, robust_procrustes
+from lsfm.geometry.procrustes import Similarity, procrustes
 from lsfm.landmark.detectors import Detector, DlibDetector
 from lsfm.landmark.framing import CLOSE_UP_PIXELS, PORTRAIT_PIXELS, close_up_camera, close_up_maps, portrait_camera
 from lsfm.landmark.portraits import picture
 from lsfm.landmark.refiner import REFINED, refine
 from lsfm.landmark.voting import Vote, back_project, vote
 from lsfm.render.view import View
-from lsfm.template import face_landmarks, face_template
+from lsfm.template import face_frame, face_landmarks, face_template
 
 FEW_VIEWS = ((0, 0), (-22, -8), (22, -8))  # yaw and pitch, in degrees
 MANY_VIEWS = tuple((yaw, pitch) for yaw in (-25, 0, 25) for pitch in (-15, 0, 15))
@@ -28,7 +28,6 @@ CLOSE_UPS = ((0, 3), (-15, -3), (15, -3), (0, -11))
 
 # What a face passes easily and anything else does not; lengths in working millimetres.
 LEAST_NOSE = 4.0  # the tip stands this far before the eye and mouth corners; behind, in a mould
-MOST_MISFIT = 9.0  # median distance of the first landmarks from the average face's
 MOST_DOUBT = 4.2  # median width of the refiner's heat maps, in pixels
 MOST_STRAIN = 1.0
 LEAST_COVER = 0.45  # share of the middle of the face that has surface
@@ -75,12 +74,12 @@ def locate(scan: Cleaned, guess: Similarity) -> Face | None:
     for _ in range(2):
         view = View(scan.surface, portrait_camera(frame))
         points = back_project(view, detector(view.shaded()))
-        if not _could_be_face(points, view.camera.rotation[2], frame.scale):
+        if (found := _plausible_frame(points, view.camera.rotation[2])) is None:
             return None
-        frame = _frame_of(points)
+        frame = found
     verdict = detect_in_views(scan, frame, detector, FEW_VIEWS)
     assert verdict is not None
-    frame = _frame_of(verdict.points)
+    frame = face_frame(verdict.points) or frame
 
     points = np.full((scheme.N_LANDMARKS, 3), np.nan)
     for angles in (CLOSE_UPS[1:3], CLOSE_UPS):  # the first round only steadies the framing
@@ -97,19 +96,13 @@ def locate(scan: Cleaned, guess: Similarity) -> Face | None:
         return None
 
 
-def _frame_of(points: np.ndarray) -> Similarity:
-    return robust_procrustes(face_landmarks()[scheme.INNER], points[scheme.INNER])
-
-
-def _could_be_face(points: np.ndarray, towards_camera: np.ndarray, scale: float) -> bool:
-    if np.isfinite(points[scheme.INNER, 0]).sum() < 15 or np.nanstd(points[scheme.INNER], axis=0).max() < scale:
-        return False
-    frame = _frame_of(points)
-    misfit = lengths(frame.inverse()(points) - face_landmarks())[scheme.INNER]
+def _plausible_frame(points: np.ndarray, towards_camera: np.ndarray) -> Similarity | None:
+    frame = face_frame(points)
+    if frame is None or frame.rotation[:, 2] @ towards_camera < 0.3:
+        return None
     depth = points @ frame.rotation[:, 2] / frame.scale
     nose, corners = (d[np.isfinite(d)] for d in (depth[28:31], depth[[36, 39, 42, 45, 48, 54]]))
-    protrudes = not (len(nose) and len(corners)) or nose.max() - corners.mean() > LEAST_NOSE
-    return bool(protrudes and np.nanmedian(misfit) < MOST_MISFIT and frame.rotation[:, 2] @ towards_camera > 0.3)
+    return None if len(nose) and len(corners) and nose.max() - corners.mean() < LEAST_NOSE else frame
 
 
 def _refine(scan: Cleaned, frame: Similarity, angles: tuple) -> tuple[Vote, np.ndarray]:

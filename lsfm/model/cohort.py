@@ -9,16 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lsfm import scheme
 from lsfm.errors import CohortError
 from lsfm.geometry.colour import vertex_colours
-from lsfm.geometry.procrustes import centroid_size, nearest_rotation, procrustes, robust_procrustes
+from lsfm.geometry.procrustes import centroid_size, nearest_rotation, procrustes
 from lsfm.io.files import PathLike
 from lsfm.io.meshes import read_mesh
 from lsfm.mesh import Mesh
 from lsfm.model.rows import Rows, each_row
-from lsfm.template import face_landmarks
-from lsfm.units import UNKNOWN, millimetres, unit_of_face
+from lsfm.template import face_frame
+from lsfm.units import UNKNOWN, millimetres, unit_of_landmarks
 
 
 class Member(NamedTuple):
@@ -98,7 +97,7 @@ class Cohort:
                 n_coloured += 1
             landmarks = None if mesh.landmarks is None else (mesh.landmarks - centre) / size
             colour_row = -1 if tints is None else n_coloured - 1
-            members.append(Member(name, row, colour_row, size, _unit(mesh), landmarks, mesh.metadata))
+            members.append(Member(name, row, colour_row, size, mesh.unit or unit_of_landmarks(mesh.landmarks), landmarks, mesh.metadata))
         triangles = np.empty((0, 3), np.int32) if first is None else first.triangles
         return cls(sorted(members, key=lambda m: m.id), triangles, shapes.matrix(), colours.matrix(), scratch=scratch)
 
@@ -151,11 +150,10 @@ class Cohort:
 
     def _orientation(self, mean: np.ndarray, matrices: np.ndarray) -> np.ndarray:
         """Return the turn that stands the mean upright, or else leaves it as the members lay."""
-        marks = self.mean_landmarks(matrices)
-        if marks is not None and len(marks) == scheme.N_LANDMARKS and np.isfinite(marks).all():
-            return procrustes(marks[scheme.INNER], face_landmarks()[scheme.INNER]).rotation.T
         if self.upright is not None:
             return procrustes(mean, self.upright).rotation.T
+        if (frame := face_frame(self.mean_landmarks(matrices))) is not None:
+            return frame.rotation
         return nearest_rotation(matrices.sum(axis=0)).T
 
 
@@ -167,10 +165,3 @@ def _checked_size(mesh: Mesh, name: str, first: Mesh) -> float:
     if not 0 < size < np.inf:
         raise CohortError(f"{name} has " + ("all its vertices in one place" if size == 0 else "NaN or infinite vertices"))
     return size
-
-
-def _unit(mesh: Mesh) -> str | None:
-    marks = mesh.landmarks
-    if mesh.unit is None and marks is not None and len(marks) == scheme.N_LANDMARKS and np.isfinite(marks).all():
-        return unit_of_face(robust_procrustes(face_landmarks()[scheme.INNER], marks[scheme.INNER]).scale)
-    return mesh.unit

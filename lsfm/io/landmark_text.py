@@ -1,0 +1,94 @@
+"""Landmarks in plain text and CSV, for which there is no standard."""
+
+import csv
+import re
+
+import numpy as np
+
+from lsfm.errors import ReadError
+
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+AXIS_NAME = re.compile(r"^(?:(?:pos(?:ition)?|coord\w*)[ _.]?)?([xyz])(?:[ _.]?(?:\(.*\)|\[.*\]|[mc]?m|coord\w*))?$")
+
+
+def parse_points(text: str) -> np.ndarray:
+    """Return the points of a table with a row each, shape (k, 3) or (k, 2); NaN where missing.
+
+    A title, a header, a column of names or numbers, comments, empty rows, and semicolons with
+    decimal commas are all understood.
+    """
+    lines = {
+        number: line
+        for number, line in enumerate(text.replace("\u2212", "-").splitlines(), 1)
+        if line.strip(" \t,;\xa0") and not line.lstrip().startswith(("#", "//", "%", "sep="))
+    }
+    rows = dict(zip(lines, _split(list(lines.values()))))
+    header = next((number for number, row in rows.items() if _axis_columns(row)), None)
+    if header is not None:
+        columns = _axis_columns(rows[header])
+        body = {number: row for number, row in rows.items() if number > header and row != rows[header]}
+        shift = min((len(row) - len(rows[header]) for row in body.values()), default=0) == 1  # R's row names
+        columns = [column + shift for column in columns]
+    else:
+        counts = {number: sum(map(_is_number, row)) for number, row in rows.items()}
+        first = next((n for n, row in rows.items() if counts[n] >= 2 or _is_skipped(row)), None)
+        if first is None or max(counts.values()) < 2:
+            raise ReadError("it holds no rows of coordinates")
+        body = {number: row for number, row in rows.items() if number >= first}
+        columns = _coordinate_columns(list(body.values()))
+    if not body:
+        raise ReadError("it has a header but no points")
+    return np.array([_point(number, row, columns) for number, row in body.items()])
+
+
+def _split(lines: list[str]) -> list[list[str]]:
+    def common(pattern: str) -> bool:
+        return sum(bool(re.search(pattern, line)) for line in lines) > len(lines) / 2
+
+    spaced_numbers = common(r"\d,\d+\s+[-+]?\d")  # decimal commas, with spaces between the numbers
+    separator = next((s for s in ";\t|," if common(re.escape(s)) and not (s == "," and spaced_numbers)), None)
+    cells = csv.reader((line if separator else " ".join(line.split()) for line in lines), delimiter=separator or " ", skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in cells]
+
+
+def _axis_columns(row: list[str]) -> list[int]:
+    found = {match[1]: i for i, cell in enumerate(row) if (match := AXIS_NAME.match(cell.lower()))}
+    return [found[axis] for axis in "xyz" if axis in found] if {"x", "y"} <= set(found) else []
+
+
+def _number(cell: str) -> float:
+    return np.nan if cell.lower() in MISSING else float(cell.replace(",", "."))
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        return bool(np.isfinite(_number(cell)))
+    except ValueError:
+        return False
+
+
+def _is_skipped(row: list[str]) -> bool:
+    return sum(cell.lower() in MISSING - {""} for cell in row) >= 2
+
+
+def _coordinate_columns(rows: list[list[str]]) -> list[int]:
+    width = max(map(len, rows))
+    numeric = [c for c in range(width) if sum(_is_number(r[c]) for r in rows if c < len(r)) > sum(c < len(r) and r[c].lower() not in MISSING for r in rows) / 2]
+    if len(numeric) > 2:
+        first = [_number(r[numeric[0]]) if len(r) > numeric[0] and _is_number(r[numeric[0]]) else np.nan for r in rows]
+        counts_up = len(rows) > 3 and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
+        if counts_up or (len(numeric) == 4 and all(value == np.floor(value) for value in first)):
+            numeric = numeric[1:]
+    if len(numeric) not in (2, 3):
+        raise ReadError(f"it has {len(numeric)} columns of numbers; add a header that names x, y and z")
+    return numeric
+
+
+def _point(number: int, row: list[str], columns: list[int]) -> list[float]:
+    try:
+        point = [_number(row[column]) if column < len(row) else np.nan for column in columns]
+    except ValueError:
+        raise ReadError(f"line {number} has a coordinate that is no number: {' '.join(row)[:80]!r}") from None
+    if np.isnan(point).any() and not np.isnan(point).all():
+        raise ReadError(f"line {number} has only some of its {len(columns)} coordinates")
+    return point

@@ -1,0 +1,28 @@
+"""Tables of text, as spreadsheets save and open them."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def csv_bytes(rows: Iterable[Mapping[str, Any]], first_columns: Iterable[str] = ()) -> bytes:
+    """Return rows as CSV. Text that a spreadsheet would run as a formula gets a leading quote."""
+    rows = list(rows)
+    columns = list(dict.fromkeys([*first_columns, *(name for row in rows for name in row)]))
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.6g}" if math.isfinite(value) else ""
+    if isinstance(value, str) and value.startswith(FORMULA_STARTS):
+        return "'" + value
+    return value

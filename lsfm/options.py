@@ -1,0 +1,10 @@
+"""Names that both the command and Python offer. Importing this costs nothing."""
+
+METHODS = {
+    "nicp": "NICP",
+    "amberg": "AmbergNICP",
+    "uv-tps": "UVThinPlateSpline",
+    "uv-flow": "UVOpticalFlow",
+    "geodesic": "GeodesicResampler",
+}
+DEMO_SCANS = 30
