@@ -37,9 +37,10 @@ FROM_THE_SIDE = {  # z, y
 }  # fmt: skip
 
 # The template ends at three planes, each a point and an inward normal: before the ears, below
-# the usual hairline, and where the jaw meets the neck.
-LIMITS = [((0, 0, -54), (0, 0, 1)), ((0, 70, 5), (0, -0.8, 0.6)), ((0, -108, -26), (0, 0.6, 0.8))]
-HIDDEN = 0.12  # share of the sky below which a scanner sees nothing
+# the usual hairline, and under the jaw line. Nothing pins the skin on the throat, and many
+# scanners miss it.
+LIMITS = [((0, 0, -54), (0, 0, 1)), ((0, 70, 5), (0, -0.8, 0.6)), ((0, -105, -11), (0, 0.75, 0.66))]
+HIDDEN = 0.2  # share of the sky below which a scanner sees nothing
 
 
 def place_landmarks(skin):
@@ -123,6 +124,11 @@ def remeshed(vertices, triangles, count):
     twin = np.where(middle, np.arange(len(half)), len(half) + np.cumsum(~middle) - 1)
     whole = np.vstack([half, half[~middle] * [-1, 1, 1]])
     faces = np.vstack([faces, twin[faces][:, ::-1]])
+    # Scans show a soft step at the lids, and an overhang would fold when laid on them.
+    laplacian = graph_laplacian(faces, len(whole))
+    at_eye = np.exp(-((np.hypot((abs(whole[:, 0]) - 29) / 17, (whole[:, 1] + 1) / 8)) ** 6)) * (whole[:, 2] > -10)
+    for _ in range(round(4 / edge**2)):
+        whole -= (0.6 * at_eye / laplacian.diagonal())[:, None] * (laplacian @ whole)
     # Neighbours in memory are neighbours on the face, which every later search gains from.
     band = np.floor(whole[:, 1] / (4 * edge))
     order = np.lexsort([whole[:, 0] * (-1) ** band, -band])

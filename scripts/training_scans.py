@@ -10,6 +10,7 @@ from lsfm.geometry.measure import lengths, normalised
 from lsfm.geometry.procrustes import Similarity, procrustes
 from lsfm.geometry.surface import Surface
 from lsfm.mesh import Mesh
+from lsfm.register.flow import blurred
 from lsfm.simulate.head import EMOTIONS, Person, load_head
 from lsfm.simulate.paint import paint
 from lsfm.simulate.scanner import grid_mesh, head_centre, sweep
@@ -64,13 +65,6 @@ def random_head(head, rng):
         uneven = ripples(head.base, wavelength, rng, 3) * (1.0 if rng.random() < 0.1 else 0.25)
         control = control + size * rng.uniform(0.3, 1.3) * (even + uneven) * min(1, 0.6 + age / 40)
     return head.surface(control * rng.normal(1, 0.035, 3))
-
-
-def blurred(image, sigma):
-    """Blur an image of shape (rows, columns, d) without spreading its NaN."""
-    known = np.isfinite(image[..., :1])
-    blur = lambda x: ndimage.gaussian_filter(x, (sigma, sigma, 0), truncate=2.5)  # noqa: E731
-    return np.where(known, blur(np.where(known, image, 0)) / (blur(known * 1.0) + 1e-9), np.nan)
 
 
 def spoiled(points, where, centre, spacing, rng):

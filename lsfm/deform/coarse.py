@@ -15,16 +15,20 @@ from scipy.linalg.lapack import spotrf, spotrs
 
 from lsfm.cache import Arrays
 from lsfm.deform import prior
+from lsfm.deform.hair import find_hair
 from lsfm.deform.target import Matches, Target, is_exposed
 from lsfm.errors import RegistrationError
 from lsfm.geometry.measure import dot_rows, lengths, spread_points, vertex_areas
 from lsfm.geometry.surface import Surface
+from lsfm.jit import kernel
 
-FEATURE_DENSITY = 4.0  # this many times more samples on a feature than on a cheek
+FEATURE_DENSITY = 2.5  # this many times more samples on a feature than on a cheek
 REACH = 25.0  # surface further away than this is not the face
-HAIR_REACH = 2.5  # times a stage's noise: above the brows, surface further out than this is hair
-RESTING_UNIT = 0.06  # spread of an expression unit in a face that does not show it
-FIRST_UNIT = 0.25
+# An expression unit's spread goes from resting to free as the evidence for any expression, the
+# drop in squared Mahalanobis length that the units bring, goes through this range.
+RESTING_UNIT, FREE_UNIT = 0.05, 1.0
+EVIDENCE = (3.5, 9.0)
+MOST_UNIT = 1.3
 IGNORED = 1e6  # the variance of an observation that is missing
 
 
@@ -94,8 +98,20 @@ def coarse_arrays(
         "area": np.array(areas.sum()),
         "is_symmetric": np.array(mirror is not None),
         "units": np.zeros((0, len(nodes), 3), np.float32),
-        "hair": np.zeros(n, bool),
     }
+
+
+@kernel
+def _non_negative(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Solve a small symmetric system as nearly as can be with no negative value: muscles only pull."""
+    x = np.zeros(len(right))
+    for _ in range(200):
+        for i in range(len(x)):
+            rest = right[i]
+            for j in range(len(x)):
+                rest -= matrix[i, j] * x[j]
+            x[i] = min(max(x[i] + rest / matrix[i, i], 0.0), MOST_UNIT)
+    return x
 
 
 def _observe(fields: np.ndarray, normals: np.ndarray) -> np.ndarray:
@@ -131,45 +147,43 @@ class CoarseFit:
         mark_variance = np.where(known, landmark_noise**2, IGNORED)
         n_marks = known.nonzero()[0].max(initial=-1) + 1  # those after the last known cost no time
         seen = np.r_[np.zeros(n), wanted[:n_marks].ravel()]
-        unit_variance = np.full(len(units), FIRST_UNIT**2)
+        unit_variance = np.full(len(units), FREE_UNIT**2)
 
         solve = self._solver(slice(n, len(seen)), np.repeat(mark_variance[:n_marks], 3), unit_variance)
-        smooth, expression, strain = solve(seen[n:])
-        hints = None
+        smooth, expression, evidence, strain = solve(seen[n:])
+        hints, on_hair = None, np.zeros(n, bool)
         for stage in stages:
             for turn in range(stage.rounds):
                 moved = smooth + np.tensordot(expression, units, 1)
                 matches = target.match(nodes[:n] + moved[:n], normals, REACH, hints)
                 hints = matches.places.triangle
                 usable = (matches.agreement > 0.5) & self.arrays["exposed"]
-                usable &= ~self._on_hair(matches, target, stage.noise)
+                # Hair says only that the head is no further out.
+                height = dot_rows(moved[:n], normals)
+                on_hair |= find_hair(self.arrays, matches, height, target)
+                usable &= ~on_hair | (matches.gap < -stage.noise)
                 if turn == 0:
                     variance = np.where(usable, stage.noise**2 + matches.gap**2, IGNORED)
                     misfit = lengths(wanted - moved[n:]) ** 2 / 12  # a wrong landmark loses its say
                     mark_now = np.maximum(mark_variance, misfit * np.maximum(misfit / mark_variance, 1))
-                    if len(stages) > 1 and stage is not stages[0]:
-                        unit_variance = RESTING_UNIT**2 + np.maximum(expression, 0) ** 2
+                    if stage is not stages[0]:
+                        spread = np.interp(evidence, EVIDENCE, (RESTING_UNIT, FREE_UNIT))
+                        unit_variance = spread**2 + 0.3 * expression**4
                     solve = self._solver(slice(len(seen)), np.r_[variance, np.repeat(mark_now[:n_marks], 3)], unit_variance)
                 # Until the next factorisation, a match that has since gone astray is held back.
                 limit = 2 * np.sqrt(variance)
-                seen[:n] = dot_rows(moved[:n], normals) + usable * np.clip(matches.gap, -limit, limit)
-                smooth, expression, strain = solve(seen)
+                seen[:n] = height + usable * np.clip(matches.gap, -limit, limit)
+                smooth, expression, evidence, strain = solve(seen)
         final = nodes + smooth + np.tensordot(expression, units, 1)
         matches = target.match(final[:n], normals, REACH, hints)
-        on_hair = self._on_hair(matches, target, stages[-1].noise)
         return Bend(smooth, expression, final[:n], final[n:], matches, on_hair, strain / n)
-
-    def _on_hair(self, matches: Matches, target: Target, noise: float) -> np.ndarray:
-        rough = target.roughness[target.surface.triangles[matches.places.triangle]].mean(axis=1)
-        hairy = (matches.gap > HAIR_REACH * noise) | (rough > 3 * target.noise + 0.15 * target.spacing)
-        return self.arrays["hair"] & (hairy | (matches.agreement < 0.5))
 
     def _solver(self, rows: slice, variance: np.ndarray, unit_variance: np.ndarray) -> Callable:
         """Factorise the system for some observations, and return the function that solves it."""
         gain = self.arrays["gain"][rows]
         units = _observe(self.arrays["units"], self.normals)[:, rows]
         if not len(gain):
-            return lambda seen: (np.zeros(gain.shape[1:]), np.zeros(len(units)), 0.0)
+            return lambda seen: (np.zeros(gain.shape[1:]), np.zeros(len(units)), 0.0, 0.0)
         system = self.arrays["observed_covariance"][rows, rows].copy()
         system.flat[:: len(system) + 1] += variance
         factor, failed = spotrf(system.T, lower=True, overwrite_a=True, clean=False)
@@ -177,13 +191,13 @@ class CoarseFit:
             raise RegistrationError("the template's deformation cannot be solved for")
         # Expression units change their variance from stage to stage, so they stay outside the factor.
         through = spotrs(factor, units.T, lower=True)[0] if len(units) else units.T
-        to_units = np.linalg.solve(units @ through + np.diag(1 / unit_variance), through.T)
+        precision = units @ through + np.diag(1 / unit_variance)
 
-        def solve(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-            expression = to_units @ seen
+        def solve(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
+            expression = _non_negative(precision, seen @ through)
             rest = seen - expression @ units
             dual = spotrs(factor, rest.astype(np.float32), lower=True)[0]
             strain = float(dual @ rest - dual**2 @ variance)
-            return np.tensordot(dual, gain, 1).astype(float), expression, strain
+            return np.tensordot(dual, gain, 1).astype(float), expression, float(expression @ (seen @ through)), strain
 
         return solve

@@ -5,6 +5,7 @@ import numpy as np
 from lsfm import scheme
 from lsfm.cache import Arrays
 from lsfm.deform.coarse import CoarseFit, Stage
+from lsfm.deform.hair import hair_arrays, may_be_hair
 from lsfm.deform.lift import lift, lift_arrays
 from lsfm.deform.target import Target
 from lsfm.geometry.cleaning import clean
@@ -19,7 +20,7 @@ UNITS = (
     "mouthPucker", "mouthFunnel", "mouthPress", "mouthShrugLower", "mouthRollLower", "mouthRollUpper",
     "noseSneer", "cheekSquint", "browDown", "browInnerUp", "browOuterUp", "eyeWide", "eyeBlink",
 )  # fmt: skip
-HAIRLINE = 38.0  # above the eyes, in the middle of the forehead; it falls towards the ears
+BLINK = 0.5  # a template has skin over the eye, which would fold if the lids met
 
 
 def on_bundled_head(surface: Surface, fit: CoarseFit, landmark_numbers: np.ndarray) -> np.ndarray:
@@ -42,7 +43,7 @@ def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays
     from lsfm.geometry.laplacian import fill_unknown, graph_laplacian
 
     head, marks = load_head(1), face_landmarks()
-    weights = np.array([head.expression_weights({name: 1}) for name in UNITS])
+    weights = np.array([head.expression_weights({name: BLINK if name == "eyeBlink" else 1}) for name in UNITS])
     fields = np.einsum("uk,kvd->vud", weights, head.expressions).reshape(len(head.base), -1)
     places = head.on_skin(on_head)
     x, y, z = np.abs(on_head[:, 0]), on_head[:, 1], on_head[:, 2]
@@ -60,12 +61,10 @@ def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays
 
     samples = coarse["sample_vertices"]
     beside_landmarks = KDTree(surface.vertices).query(coarse["nodes"][len(samples) :])[1]
-    hair = y > HAIRLINE + 0.6 * np.minimum(z + 10, 0)
     on_lips = (x < marks[54, 0]) & (np.abs(above_lip_line) < 7) & (z > 0)
-    return {
+    return hair_arrays(on_head[samples]) | {
         "units": units[:, np.r_[samples, beside_landmarks]],
         "vertex_units": units,
-        "hair": hair[samples],
-        "vertex_hair": hair,
-        "lip_side": np.where(on_lips, moves[:, -1] * (1 - np.abs(above_lip_line) / 7), 0),
+        "vertex_hair": may_be_hair(on_head),
+        "lip_side": np.where(on_lips, moves[:, -1] * np.minimum(1.3 - 1.3 * np.abs(above_lip_line) / 7, 1), 0),
     }

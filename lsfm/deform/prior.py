@@ -12,11 +12,11 @@ from lsfm.geometry.measure import dot_rows, lengths, normalised
 from lsfm.geometry.procrustes import procrustes
 from lsfm.geometry.surface import Surface
 
-ANY_WAY = {160: 2.0, 80: 1.7, 40: 1.9, 20: 0.6, 10: 0.3}
-AT_FEATURES = {40: 1.3, 10: 3.0}  # noses, lips and lids vary without dragging the cheeks along
-OUTWARDS = {80: 2.0, 20: 5.0}  # soft tissue thickens along the smoothed normal, and does not slide
-IN_DEPTH = {40: 3.0, 20: 2.5}  # faces only: the profile varies more than the front view
-POSE = 5.0  # what the first alignment may have missed, at 50 mm from the centre
+ANY_WAY = {160: 2.0, 80: 1.0, 40: 1.3, 20: 0.4, 10: 0.2}
+AT_FEATURES = {40: 0.7, 10: 2.5, 5: 1.5}  # noses, lips and lids vary without dragging the cheeks along
+OUTWARDS = {80: 1.5, 20: 3.3}  # soft tissue thickens along the smoothed normal, and does not slide
+IN_DEPTH = {40: 2.3, 20: 1.5}  # faces only: the profile varies more than the front view
+POSE = 10.0  # what the first alignment may have missed, at 50 mm from the centre
 SYMMETRY = 0.95  # correlation between mirrored places, where the template is symmetric
 MAX_ASYMMETRY = 0.7  # mean distance from the template to its mirror image
 

@@ -56,6 +56,8 @@ class Target:
     ----------
     roughness : ndarray, shape (n_vertices,)
         Each vertex's height above its neighbours.
+    spacings : ndarray, shape (n_vertices,)
+        How far apart those neighbours are.
     noise, spacing : float
         The typical roughness and distance between vertices under the template.
     """
@@ -76,6 +78,7 @@ class Target:
         scan = scan.moved(frame(scan.surface.vertices))
 
         offsets, spacing = ring_offsets(scan.surface.vertices, scan.surface.triangles)
+        self.spacings = spacing
         self.roughness = np.abs(dot_rows(offsets, scan.surface.normals))
         spikes = self.roughness > SPIKE * spacing
         if spikes.any():

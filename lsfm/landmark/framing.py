@@ -17,6 +17,9 @@ PORTRAIT_DISTANCE = 700.0
 FACE_BOX_SPAN = 135.0  # the width of the box that dlib's face detector draws on the bundled head
 CLOSE_UP_SPAN = 150.0
 CLOSE_UP_PIXELS = 128
+EAR_CENTRE = np.array([66.0, -24.0, -58.0])
+EAR_SPAN = 96.0
+EAR_PIXELS = 64
 
 
 def portrait_camera(
@@ -38,6 +41,13 @@ def close_up_camera(frame: Similarity, yaw: float = 0, pitch: float = 0) -> Came
     """Return a parallel camera on the face from brows to chin."""
     rotation = turn(yaw, pitch) @ frame.rotation.T
     return Camera(rotation, frame(FACE_CENTRE), CLOSE_UP_SPAN * frame.scale, CLOSE_UP_PIXELS)
+
+
+def ear_camera(frame: Similarity, side: int, yaw: float = 0, pitch: float = 0) -> Camera:
+    """Return a parallel camera on the left (1) or right (-1) ear. The right is seen in a mirror."""
+    mirror = np.diag([side, 1, 1])
+    rotation = turn(80 + yaw, pitch) @ mirror @ frame.rotation.T
+    return Camera(rotation, frame(mirror @ EAR_CENTRE), EAR_SPAN * frame.scale, EAR_PIXELS)
 
 
 def close_up_maps(view: View, colours: np.ndarray | None) -> np.ndarray:

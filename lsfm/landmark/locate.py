@@ -112,10 +112,10 @@ def _refine(scan: Cleaned, frame: Similarity, angles: tuple) -> tuple[Vote, np.n
         maps = close_up_maps(view, scan.colours_at(view.places) if scan.mesh.has_colour else None)
         if number % 2:  # every other view is mirrored, which cancels any bias to one side
             partner = np.searchsorted(REFINED, scheme.MIRROR[REFINED])
-            found, width = (x[partner] for x in refine(maps[:, ::-1] * np.float32([-1, 1, 1, 1, 1, 1])))
+            found, width = (x[partner] for x in refine(maps[:, ::-1] * np.float32([-1, 1, 1, 1, 1, 1]), "face"))
             found[:, 0] = CLOSE_UP_PIXELS - 1 - found[:, 0]
         else:
-            found, width = refine(maps)
+            found, width = refine(maps, "face")
         pixels.append(found)
         widths.append(width)
     return vote(views, pixels, frame.scale), np.mean(widths, axis=0)
@@ -147,6 +147,6 @@ def _face_fit() -> CoarseFit:
         surface, marks = clean(face_template("medium")).surface, face_landmarks()
         arrays = coarse_arrays(surface, marks, marks[27:], 400, is_face=True)
         face = face_arrays(surface, surface.vertices, arrays)
-        return arrays | {"units": face["units"], "hair": face["hair"]}
+        return arrays | {name: array for name, array in face.items() if not name.startswith("vertex")}
 
     return CoarseFit(cached_arrays("landmarker", compute))

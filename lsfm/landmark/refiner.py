@@ -1,7 +1,7 @@
-"""A small convolutional network that places the inner landmarks on a close-up of the face."""
+"""Small convolutional networks that place landmarks on close-ups of the face and of an ear."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from lsfm import scheme
 from lsfm.template import DATA
 
 REFINED = np.r_[7:10, 17 : scheme.N_LANDMARKS]  # the chin and all inside the outline
+# On the left ear: the tragus, where the lobe meets the cheek, and where the rim leaves the temple.
+EAR_POINTS = np.array([[70.0, -23, -63], [62.0, -45.5, -59], [70.5, -5, -62]])
 CELL = 4  # pixels of the close-up per cell of a heat map
 
 LAYERS = {  # channels in, channels out, kernel size, stride
@@ -26,7 +28,7 @@ LAYERS = {  # channels in, channels out, kernel size, stride
     "up16": (64, 64, 3, 1),
     "from16": (64, 32, 1, 1),
     "up32": (32, 48, 3, 1),
-    "head": (48, len(REFINED), 1, 1),
+    "head": (48, 0, 1, 1),  # a heat map per point
 }
 
 
@@ -42,9 +44,12 @@ def network(maps: Any, layer: Callable[[str, Any], Any], doubled: Callable[[Any]
     return layer("head", layer("up32", fine + doubled(layer("from16", middle))))
 
 
-def refine(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the (column, row) of each `REFINED` landmark, and its heat map's width in pixels."""
-    scores = network(maps, _convolve, lambda x: x.repeat(2, axis=0).repeat(2, axis=1))
+def refine(maps: np.ndarray, part: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (column, row) of each point, and its heat map's width in pixels.
+
+    `part` is ``"face"`` for the `REFINED` landmarks, or ``"ear"`` for the `EAR_POINTS`.
+    """
+    scores = network(maps, partial(_convolve, _weights(part)), lambda x: x.repeat(2, axis=0).repeat(2, axis=1))
     rows, columns = np.indices(scores.shape[:2]).reshape(2, -1) * CELL + (CELL - 1) / 2
     scores = scores.reshape(len(rows), -1)
     heat = np.exp(np.maximum(scores - scores.max(axis=0), -30))
@@ -52,8 +57,8 @@ def refine(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.column_stack([x, y]), np.sqrt(np.maximum(squared - x * x - y * y, 0) / 2)
 
 
-def _convolve(name: str, image: np.ndarray) -> np.ndarray:
-    weights, (_, outputs, size, stride) = _weights(), LAYERS[name]
+def _convolve(weights: dict[str, np.ndarray], name: str, image: np.ndarray) -> np.ndarray:
+    size, stride, outputs = *LAYERS[name][2:], weights[name].shape[-1]
     border = (size - 1) // 2
     padded = np.pad(image, [(border, border), (border, border), (0, 0)])
     windows = sliding_window_view(padded, (size, size), axis=(0, 1))[::stride, ::stride]
@@ -63,6 +68,6 @@ def _convolve(name: str, image: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _weights() -> dict[str, np.ndarray]:
-    with np.load(DATA / "refiner.npz") as file:
+def _weights(part: str) -> dict[str, np.ndarray]:
+    with np.load(DATA / f"refiner_{part}.npz") as file:
         return {name: values.astype(np.float32) for name, values in file.items()}

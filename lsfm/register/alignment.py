@@ -13,7 +13,7 @@ from lsfm.mesh import Mesh
 from lsfm.register.prepared import PreparedTemplate
 
 # How far a landmark is from its true place along each axis, in working millimetres.
-PLACED_NOISE = 1.1
+PLACED_NOISE = 1.25
 DETECTED_NOISE = 0.8  # at full confidence
 BROW_FACTOR = 2.0  # a detector has little to go by on the brow
 JAW_FACTOR = 3.0  # the outline has no corners, so its points slide

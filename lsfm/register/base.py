@@ -74,6 +74,11 @@ class Registration(Estimator, ABC):
             If the landmarks do not suit the template, or the result is bad.
         """
         template = self.prepared()
+        mesh, target, alignment = self.aligned(mesh, template)
+        return _finished(mesh, template, target, alignment, self.fit_template(template, target, alignment))
+
+    def aligned(self, mesh: Mesh, template: PreparedTemplate) -> tuple[Mesh, Target, Alignment]:
+        """Return the scan with its landmarks, and brought into the template's working frame."""
         if mesh.landmarks is None and template.is_face:
             from lsfm.landmark.landmarker import Landmarker
 
@@ -83,8 +88,7 @@ class Registration(Estimator, ABC):
         probes = template.surface.vertices[template.probes], template.surface.normals[template.probes]
         target = Target(scan, alignment.frame, *probes, template.areas.sum(), template.single_sheet)
         _check_on_surface(target, alignment.landmarks)
-        fitted = self.fit_template(template, target, alignment)
-        return _finished(mesh, template, target, alignment, fitted)
+        return mesh, target, alignment
 
 
 def _check_on_surface(target: Target, landmarks: np.ndarray) -> None:
@@ -104,7 +108,12 @@ def _finished(mesh: Mesh, template: PreparedTemplate, target: Target, alignment:
     if fitted.trusted is not None:
         observed &= fitted.trusted
     landmarks = template.anchors.on(vertices)
-    figures = judge(template, vertices, observed, matches.gap, landmarks - alignment.landmarks)
+    # Vertices were put on the scan, so the distance is taken between them.
+    some = triangles[:: max(1, len(triangles) // 3000)]
+    some = some[observed[some].all(axis=1)]
+    between = target.match(vertices[some].mean(axis=1), matches.normal[some[:, 0]], 4.0, matches.places.triangle[some[:, 0]])
+    gaps = np.nan_to_num(lengths(target.surface.at(between.places) - vertices[some].mean(axis=1)), nan=4.0)
+    figures = judge(template, vertices, observed, gaps, landmarks - alignment.landmarks)
 
     to_scan = alignment.frame.inverse()
     unit = mesh.unit or (unit_of_face(to_scan.scale) if template.is_face else UNKNOWN)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from lsfm.cache import Arrays
-from lsfm.deform.target import Target
+from lsfm.deform.target import Matches, Target
 from lsfm.geometry.cholesky import solve_four, stored_factor
-from lsfm.geometry.cleaning import ring_offsets
 from lsfm.geometry.measure import dot_rows, vertex_normals
 from lsfm.geometry.surface import Surface
 from lsfm.jit import kernel
@@ -13,6 +12,7 @@ from lsfm.jit import kernel
 STIFFNESS = 2.0  # in mm²: each step spreads over about its square root
 GAP_LIMITS = (4.0, 2.5, 1.5)  # one step each; further off lie teeth, tongue, hair and debris
 UNTANGLE_ROUNDS = 12
+FACET_SIZES = ((1.3, 2.5), (2.0, 3.5), (3.0, 4.5), (3.5, 5.5))  # each pass sets in over these
 
 
 def fine_arrays(surface: Surface, areas: np.ndarray) -> Arrays:
@@ -51,8 +51,28 @@ def settle(
     share = over_scan * np.clip(1.5 * matches.agreement + 0.75, 0, 1)
     beyond_noise = matches.gap**2 / (matches.gap**2 + (2 * noise) ** 2 + 1e-12)
     vertices = vertices + matches.normal * (share * beyond_noise * matches.gap)[:, None]
+    vertices = _round_facets(arrays, vertices, target, matches, share)
     _untangle(vertices, triangles, matches.normal, share > 0, UNTANGLE_ROUNDS)
     return vertices, matches.places.triangle
+
+
+def _round_facets(arrays: Arrays, vertices: np.ndarray, target: Target, matches: Matches, share: np.ndarray) -> np.ndarray:
+    """Smooth away the corners of the scan's own triangles, where those are large."""
+    if target.spacing < FACET_SIZES[0][0]:
+        return vertices
+    size = target.surface.at(matches.places, target.spacings[:, None])[:, 0]
+    mass = arrays["mass"][:, None]
+
+    def detail(field: np.ndarray) -> np.ndarray:
+        return field - solve_four(arrays, np.hstack([mass * field, mass]))[:, :3]
+
+    for sizes in FACET_SIZES:
+        amount = share * np.interp(np.nan_to_num(size), sizes, (0, 1))
+        if amount.mean() > 0.03:
+            # Taking the detail of the detail leaves curvature alone, so nothing shrinks.
+            height = dot_rows(detail(detail(vertices)), matches.normal)
+            vertices = vertices - matches.normal * (amount * height)[:, None]
+    return vertices
 
 
 @kernel

@@ -11,10 +11,11 @@ from lsfm.deform.target import Target, is_exposed
 from lsfm.register.alignment import Alignment
 from lsfm.register.base import Fitted, Registration, TemplateLike
 from lsfm.register.fine import fine_arrays, settle
+from lsfm.register.lips import lip_arrays, mend_lips
 from lsfm.register.prepared import PreparedTemplate
 
 N_SAMPLES = 1000
-STAGES = (Stage(4.0, 3), Stage(1.5, 3), Stage(0.8, 4))
+STAGES = (Stage(3.0, 3), Stage(0.6, 3))
 
 
 class NICP(Registration):
@@ -48,8 +49,10 @@ class NICP(Registration):
         if template.is_face:
             vertices += np.tensordot(bend.expression.astype(np.float32), arrays["vertex_units"], 1)
             trusted = trusted & ~(arrays["vertex_hair"] & bend.on_hair[nearest_sample])
+        mend_lips(arrays, vertices, target)
         hints = bend.matches.places.triangle[nearest_sample]
         vertices, hints = settle(arrays, vertices, template.surface.triangles, target, hints, trusted)
+        mend_lips(arrays, vertices)
         return Fitted(vertices, hints, trusted)
 
 
@@ -62,6 +65,7 @@ def _set_up(template: PreparedTemplate) -> Arrays:
         if template.is_face:
             on_head = surface.vertices if template.is_bundled else on_bundled_head(surface, fit, template.numbers)
             arrays |= face_arrays(surface, on_head, arrays)
+            arrays |= lip_arrays(surface, arrays.pop("lip_side"))
         arrays["vertex_exposed"] = is_exposed(surface, surface.vertices, surface.normals, np.inf)
         return arrays | lift_arrays(fit.samples, surface.vertices) | fine_arrays(surface, template.areas)
 

@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from lsfm import scheme
 from lsfm.errors import RegistrationError
 from lsfm.geometry.measure import lengths
 from lsfm.jit import kernel
 from lsfm.register.prepared import PreparedTemplate
+from lsfm.template import face_landmarks
 
 # Each fault, at the level at which it alone fails a scan, and the words for it.
 LIMITS = {
-    "missing": (0.7, "only {coverage:.0%} of the template lies on the scan"),
+    "missing": (0.6, "only {coverage:.0%} of the template lies on the scan"),
     "distortion": (0.42, "the template is stretched or collapsed by {distortion:.0%} on average"),
     "landmark_misfit": (5.0, "the landmarks and the surface disagree by {landmark_misfit:.1f} mm"),
     "surface": (2.0, "the template stays {surface:.1f} mm off the scan"),
@@ -20,7 +22,7 @@ def judge(
     template: PreparedTemplate,
     vertices: np.ndarray,
     observed: np.ndarray,
-    gap: np.ndarray,
+    gaps: np.ndarray,
     landmark_offsets: np.ndarray,
 ) -> dict[str, float]:
     """Return the figures of a registration in the working frame, or raise if it failed.
@@ -28,11 +30,14 @@ def judge(
     ``quality`` is 1 for a perfect fit and falls to 0 where a scan fails.
     """
     coverage = float(template.areas @ observed / template.areas.sum())
+    importance = None  # many scans end at the brows or cheeks, so the middle of a face counts most
+    if template.is_face:
+        importance = np.exp(-((lengths(template.surface.vertices[template.probes] - face_landmarks()[scheme.NOSE_TIP]) / 70) ** 2))
     misfit = lengths(landmark_offsets)
     figures = {
         "coverage": coverage,
-        "missing": 1 - coverage,
-        "surface": float(np.average(np.abs(gap), weights=template.areas * observed + 1e-30)),
+        "missing": 1 - float(np.average(observed[template.probes], weights=importance)),
+        "surface": float(gaps.mean()) if len(gaps) else np.inf,
         "distortion": _distortion(template.surface.vertices, vertices, template.surface.triangles),
         "landmark_misfit": float(np.median(misfit[np.isfinite(misfit)])) if np.isfinite(misfit).any() else 0.0,
     }
