@@ -4,6 +4,7 @@ import numpy as np
 
 N_LANDMARKS = 68
 JAW = np.arange(0, 17)
+CHIN = np.arange(7, 10)
 BROWS = np.arange(17, 27)
 NOSE = np.arange(27, 36)
 RIGHT_EYE = np.arange(36, 42)

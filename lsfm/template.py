@@ -41,7 +41,7 @@ def face_template(resolution: str = "high") -> Mesh:
     """Return the bundled template: a mirror-symmetric face with 68 landmarks.
 
     It is in millimetres and looks along +z with +y up. It reaches from the hairline to the neck
-    and ends before the ears. The eyes are closed over, and the lips can part.
+    and ends before the ears. The eyes are closed over, the nostrils are open, and the lips can part.
 
     Parameters
     ----------

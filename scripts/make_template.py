@@ -40,7 +40,8 @@ FROM_THE_SIDE = {  # z, y
 # the usual hairline, and under the jaw line. Nothing pins the skin on the throat, and many
 # scanners miss it.
 LIMITS = [((0, 0, -54), (0, 0, 1)), ((0, 70, 5), (0, -0.8, 0.6)), ((0, -105, -11), (0, 0.75, 0.66))]
-HIDDEN = 0.2  # share of the sky below which a scanner sees nothing
+GROOVE_WIDTH = 2.0
+HIDDEN = 0.27  # share of the sky below which a scanner sees nothing
 
 
 def place_landmarks(skin):
@@ -82,7 +83,7 @@ def cut(vertices, triangles, field):
 
 
 def left_half(head, skin):
-    """Return the left half of the face with eye and nostril closed over and the mouth slit open."""
+    """Return the left half of the face with the eye closed over, and nostril and mouth open."""
     eyeballs = Surface(skin.vertices, head.triangles[head.part == PARTS.index("eyes")])
     used, triangles = compact(skin.triangles[(skin.vertices[skin.triangles, 0] > -1e-3).all(axis=1)])
     vertices, normals = skin.vertices[used], skin.normals[used]
@@ -93,18 +94,30 @@ def left_half(head, skin):
     laplacian = graph_laplacian(triangles, len(vertices))
     for _ in range(6):
         sky -= 0.5 * (laplacian @ sky) / laplacian.diagonal()
+    sky -= 0.24 * np.exp(-((((x - 9.5) / 5.5) ** 2 + ((y + 41) / 4.5) ** 2 + ((z - 26) / 7.5) ** 2) ** 2))  # real nostrils are wider
     open_skin = np.flatnonzero(sky > HIDDEN)
     piece = connected_components(laplacian[open_skin][:, open_skin])[1]
     outside = np.isin(np.arange(len(vertices)), open_skin[piece == np.bincount(piece).argmax()])
-    mouth = central & (y < -52) & ((z < 12) | (y > -74)) | central & (z < 12) & (y < -30) & (x < 9)
-    in_eye, in_nose = ~outside & (y > -22) & (x > 10), ~outside & ~mouth & (y > -52) & (z > 8)
-    vertices = fill_unknown(laplacian, vertices, ~(in_eye | in_nose))
+    in_eye = ~outside & (y > -22) & (x > 10)
+    vertices = fill_unknown(laplacian, vertices, ~in_eye)
     ball = eyeballs.at(eyeballs.cast(vertices[in_eye] + [0, 0, 50], np.array([0, 0, -1])))
     vertices[in_eye, 2] = np.fmax(vertices[in_eye, 2], ball[:, 2])
     inside = [dot_rows(vertices - point, np.array(normal)) for point, normal in LIMITS]
     within = -9 * logsumexp(-np.array(inside) / 9, axis=0) + 2
-    lips = np.where(outside | in_eye | in_nose, abs(sky - HIDDEN), -abs(sky - HIDDEN))
-    return cut(vertices, triangles, np.minimum(within, 100 * lips))
+    visible = np.where(outside | in_eye, abs(sky - HIDDEN), -abs(sky - HIDDEN))
+    return shallow_lips(*cut(vertices, triangles, np.minimum(within, 100 * visible)))
+
+
+def shallow_lips(vertices, triangles):
+    """Let the lips meet in a shallow groove, as they do in scans."""
+    x, y, z = vertices.T
+    above = y - np.interp(x, [0, 12, 23], [-67.1, -66.5, -68.2])
+    near = np.flatnonzero((np.abs(above) < GROOVE_WIDTH) & (x < 23) & (z > 5))
+    flank = vertices[near] + np.outer(np.copysign(GROOVE_WIDTH, above[near]) - above[near], [0, 1, 0])
+    surface = Surface(vertices, triangles)
+    flank_z = surface.at(surface.cast(flank + np.array([1e-3, 0, 40]), np.array([0, 0, -1])))[:, 2]
+    vertices[near, 2] = np.fmax(z[near], flank_z - 0.8 * (GROOVE_WIDTH - np.abs(above[near])))
+    return vertices, triangles
 
 
 def remeshed(vertices, triangles, count):

@@ -15,9 +15,9 @@ from lsfm.geometry.cleaning import Cleaned, clean
 from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import Similarity, procrustes
 from lsfm.landmark.detectors import Detector, DlibDetector
-from lsfm.landmark.framing import CLOSE_UP_PIXELS, PORTRAIT_PIXELS, close_up_camera, close_up_maps, portrait_camera
+from lsfm.landmark.framing import CLOSE_UP_PIXELS, PORTRAIT_PIXELS, close_up_camera, close_up_maps, ear_camera, portrait_camera
 from lsfm.landmark.portraits import picture
-from lsfm.landmark.refiner import REFINED, refine
+from lsfm.landmark.refiner import EAR_POINTS, REFINED, refine
 from lsfm.landmark.voting import Vote, back_project, vote
 from lsfm.render.view import View
 from lsfm.template import face_frame, face_landmarks, face_template
@@ -30,6 +30,7 @@ CLOSE_UPS = ((0, 3), (-15, -3), (15, -3), (0, -11))
 LEAST_NOSE = 4.0  # the tip stands this far before the eye and mouth corners; behind, in a mould
 MOST_DOUBT = 4.2  # median width of the refiner's heat maps, in pixels
 MOST_STRAIN = 1.0
+SHARP = 2.6  # the width of a heat map that is sure of its point, in pixels
 LEAST_COVER = 0.45  # share of the middle of the face that has surface
 
 
@@ -89,7 +90,7 @@ def locate(scan: Cleaned, guess: Similarity) -> Face | None:
         points[REFINED] = verdict.points
         frame = procrustes(face_landmarks()[scheme.INNER], points[scheme.INNER])
     confidence = np.zeros(scheme.N_LANDMARKS)
-    confidence[REFINED] = confidence_of(verdict, np.maximum(width - 2.6, 0))
+    confidence[REFINED] = confidence_of(verdict, np.maximum(width - SHARP, 0))
     try:
         return _complete(scan, frame, points, confidence)
     except RegistrationError:
@@ -121,23 +122,43 @@ def _refine(scan: Cleaned, frame: Similarity, angles: tuple) -> tuple[Vote, np.n
     return vote(views, pixels, frame.scale), np.mean(widths, axis=0)
 
 
+def _ears(scan: Cleaned, frame: Similarity) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `EAR_POINTS` of the left and then the right ear, and the confidence in each."""
+    points, confidence = [], []
+    for side in (1, -1):
+        views = [View(scan.surface, ear_camera(frame, side, yaw)) for yaw in (-10, 10)]
+        pixels, widths = zip(*(refine(close_up_maps(view, None), "ear") for view in views))
+        hits = np.array([back_project(view, found) for view, found in zip(views, pixels)])
+        disagreement = np.nan_to_num(lengths(hits[0] - hits[1]) / frame.scale, nan=np.inf)
+        doubt = np.maximum(np.mean(widths, axis=0) - SHARP, 0)
+        points.append(hits.mean(axis=0))
+        confidence.append(1 / (1 + (disagreement / 4) ** 2 + (doubt / 0.8) ** 2))
+    return np.vstack(points), np.hstack(confidence)
+
+
 def _complete(scan: Cleaned, frame: Similarity, points: np.ndarray, confidence: np.ndarray) -> Face | None:
     """Bend the bundled face onto the scan, to check the find and to place the jaw line."""
     fit, to_head = _face_fit(), frame.inverse()
     target = Target(scan, to_head, fit.samples, fit.normals, float(fit.arrays["area"]))
     points = to_head(points)
-    bend = fit(target, points, 1 / (confidence + 1e-3), [Stage(4, 2), Stage(1.2, 3)])
+    ears, ear_confidence = _ears(scan, frame)
+    noise = 1 / (np.r_[confidence, ear_confidence] + 1e-3)
+    noise[scheme.CHIN] *= 3
+    bend = fit(target, np.vstack([points, to_head(ears)]), noise, [Stage(4, 2), Stage(1.2, 3)])
     covered = (bend.matches.agreement > 0.5) & (np.abs(bend.matches.gap) < 3)
     middle = lengths(fit.samples - face_landmarks()[scheme.NOSE_TIP]) < 60
     if covered[middle].mean() < LEAST_COVER or bend.strain > MOST_STRAIN:
         return None
     unseen = np.isnan(points[:, 0])
-    points[unseen] = bend.landmarks[unseen]
+    points[unseen] = bend.landmarks[: len(points)][unseen]
     feet = target.surface.at(target.surface.nearest(points))
     gap = lengths(feet - points)
     share = 1 / (1 + (gap / 2.5) ** 6)  # settle on the skin, unless over a hole
     points += share[:, None] * (feet - points)
-    confidence = np.where(unseen, 0.05 + 0.15 * share, confidence)
+    # The jaw line is only as sure as the ear above it.
+    by_ear = np.zeros(len(points))
+    by_ear[16:11:-1], by_ear[:5] = np.outer(ear_confidence.reshape(2, -1).mean(axis=1), [1, 1, 1, 0.6, 0.3])
+    confidence = np.where(unseen, 0.03 + share * np.maximum(by_ear, 0.08), confidence)
     return Face(frame, frame(points), confidence, float(covered.mean() * fit.arrays["area"] * frame.scale**2))
 
 
@@ -145,7 +166,8 @@ def _complete(scan: Cleaned, frame: Similarity, points: np.ndarray, confidence: 
 def _face_fit() -> CoarseFit:
     def compute() -> Arrays:
         surface, marks = clean(face_template("medium")).surface, face_landmarks()
-        arrays = coarse_arrays(surface, marks, marks[27:], 400, is_face=True)
+        with_ears = np.vstack([marks, EAR_POINTS, EAR_POINTS * [-1, 1, 1]])
+        arrays = coarse_arrays(surface, with_ears, marks[27:], 400, is_face=True)
         face = face_arrays(surface, surface.vertices, arrays)
         return arrays | {name: array for name, array in face.items() if not name.startswith("vertex")}
 

@@ -12,7 +12,7 @@ from lsfm.template import DATA
 
 REFINED = np.r_[7:10, 17 : scheme.N_LANDMARKS]  # the chin and all inside the outline
 # On the left ear: the tragus, where the lobe meets the cheek, and where the rim leaves the temple.
-EAR_POINTS = np.array([[70.0, -23, -63], [62.0, -45.5, -59], [70.5, -5, -62]])
+EAR_POINTS = np.array([[70.52, -22.88, -63.0], [63.85, -47.0, -58.84], [71.32, -4.93, -61.45]])
 CELL = 4  # pixels of the close-up per cell of a heat map
 
 LAYERS = {  # channels in, channels out, kernel size, stride

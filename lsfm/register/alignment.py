@@ -71,7 +71,8 @@ def _paired(template: PreparedTemplate, mesh: Mesh) -> tuple[np.ndarray, np.ndar
     if mesh.confidence is not None:
         noise[block] = DETECTED_NOISE / np.maximum(mesh.confidence, 1e-3)
         noise[np.isin(template.numbers, scheme.BROWS)] *= BROW_FACTOR
-    noise[np.isin(template.numbers, scheme.JAW)] *= JAW_FACTOR
+        noise[np.isin(template.numbers, scheme.CHIN)] *= JAW_FACTOR
+    noise[np.isin(template.numbers, scheme.JAW)] *= 1.5 if detected else JAW_FACTOR
     return landmarks, noise
 
 

@@ -8,6 +8,7 @@ from lsfm.geometry.surface import Surface
 
 SHUT = 3.0  # a gap narrower than this is closed if the scan has skin across it
 N_STATIONS = 25
+STEP, SEARCH, FLANK = 0.3, 7, 5  # the lip line is sought in so many steps each way, against flanks
 
 
 def lip_arrays(surface: Surface, lip_side: np.ndarray) -> Arrays:
@@ -22,11 +23,11 @@ def lip_arrays(surface: Surface, lip_side: np.ndarray) -> Arrays:
     if min(len(upper), len(lower)) < 4 or min(np.ptp(x[upper]), np.ptp(x[lower])) < 25:
         return {}
     lips = np.flatnonzero(lip_side)
-    return {"upper_rim": upper, "lower_rim": lower, "lips": lips, "lip_share": lip_side[lips] / 2}
+    return {"upper_rim": upper, "lower_rim": lower, "lips": lips, "lip_side": lip_side[lips]}
 
 
-def mend_lips(arrays: Arrays, vertices: np.ndarray, target: Target | None = None) -> None:
-    """Part lips that cross, in place. Given the target, also close those that it shows closed."""
+def mend_lips(arrays: Arrays, vertices: np.ndarray, target: Target) -> None:
+    """Part lips that cross, and close them on the scan's own lip line if it has one, in place."""
     if "lips" not in arrays:
         return
     rims = [vertices[arrays[name]] for name in ("upper_rim", "lower_rim")]
@@ -34,12 +35,33 @@ def mend_lips(arrays: Arrays, vertices: np.ndarray, target: Target | None = None
     x = np.linspace(max(rim[0, 0] for rim in rims), min(rim[-1, 0] for rim in rims), N_STATIONS)
     upper, lower = (np.column_stack([np.interp(x, rim[:, 0], column) for column in rim.T]) for rim in rims)
     gap = upper[:, 1] - lower[:, 1]
-    closing = np.minimum(gap, 0)
-    if target is not None and np.median(gap) < SHUT:
-        ahead = np.array([0.0, 0, 1])
-        across = target.surface.cast((upper + lower) / 2 + 15 * ahead, -ahead, 17.0).triangle >= 0
-        if across.mean() > 0.6:
-            closing = gap
-    lips = arrays["lips"]
-    ends = np.r_[x[0] - 2, x, x[-1] + 2]
-    vertices[lips, 1] -= arrays["lip_share"] * np.interp(vertices[lips, 0], ends, np.r_[0, closing, 0])
+    closing, lift = np.minimum(gap, 0), np.zeros(len(x))
+    if np.median(gap) < SHUT and (found := _lip_line(target, (upper + lower) / 2)) is not None:
+        closing, lift = gap, found
+    lips, side = arrays["lips"], arrays["lip_side"]
+    ends = np.r_[x[0] - 3, x, x[-1] + 3]
+    closing, lift = (np.interp(vertices[lips, 0], ends, np.r_[0, values, 0]) for values in (closing, lift))
+    vertices[lips, 1] += np.abs(side) * lift - side * closing / 2
+
+
+def _lip_line(target: Target, seam: np.ndarray) -> np.ndarray | None:
+    """Return how far above each point of the seam the scan's lips meet; None if they do not.
+
+    They meet in a groove. Colour only sharpens it: a dark line counts where the surface is hollow
+    too, so lip liner and moustache shadows do not.
+    """
+    offsets = STEP * np.arange(-SEARCH - FLANK, SEARCH + FLANK + 1)
+    origins = (seam[:, None] + offsets[:, None] * [0, 1, 0] + [0, 0, 15]).reshape(-1, 3)
+    places = target.surface.cast(origins, np.array([0.0, 0, -1]), 19.0)
+    depth = -target.surface.at(places)[:, 2].reshape(len(seam), -1)
+    if np.isfinite(depth).all(axis=1).mean() < 0.5:
+        return None
+
+    def above_flanks(values: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(values[:, FLANK:-FLANK] - (values[:, : -2 * FLANK] + values[:, 2 * FLANK :]) / 2)
+
+    darkness = -np.log(target.scan.colours_at(places).mean(axis=1) + 0.04).reshape(depth.shape)
+    groove = np.clip(above_flanks(depth), 0, 2) * (1 + 2 * np.clip(above_flanks(darkness), 0, 0.5))
+    along = np.exp(-((np.subtract.outer(*[np.arange(len(seam))] * 2) / 1.8) ** 2))
+    weight = along @ groove**4 + 1e-3
+    return weight @ offsets[FLANK:-FLANK] / weight.sum(axis=1)

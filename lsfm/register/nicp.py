@@ -52,7 +52,7 @@ class NICP(Registration):
         mend_lips(arrays, vertices, target)
         hints = bend.matches.places.triangle[nearest_sample]
         vertices, hints = settle(arrays, vertices, template.surface.triangles, target, hints, trusted)
-        mend_lips(arrays, vertices)
+        mend_lips(arrays, vertices, target)
         return Fitted(vertices, hints, trusted)
 
 
