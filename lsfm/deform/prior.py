@@ -18,6 +18,7 @@ OUTWARDS = {80: 1.5, 20: 3.3}  # soft tissue thickens along the smoothed normal,
 IN_DEPTH = {40: 2.3, 20: 1.5}  # faces only: the profile varies more than the front view
 POSE = 10.0  # what the first alignment may have missed, at 50 mm from the centre
 SYMMETRY = 0.95  # correlation between mirrored places, where the template is symmetric
+OUTWARD_SYMMETRY = 0.8  # times that: a swelling is one-sided
 MAX_ASYMMETRY = 0.7  # mean distance from the template to its mirror image
 
 
@@ -94,7 +95,7 @@ def covariance(
         for a, b in zip(*np.nonzero(turn)):
             result[a, :, b] += np.float32(turn[a, b]) * scalar
         for r, size in OUTWARDS.items():
-            along = (size * outward[r].T).astype(np.float32)
+            along = (size * outward[r].T * np.sqrt(1 if others is points else OUTWARD_SYMMETRY)).astype(np.float32)
             for a in range(3):
                 result[a] += (along[a, :, None] * near[r])[:, None] * along
         if is_face:

@@ -103,7 +103,8 @@ def _check_on_surface(target: Target, landmarks: np.ndarray) -> None:
 
 def _finished(mesh: Mesh, template: PreparedTemplate, target: Target, alignment: Alignment, fitted: Fitted) -> Mesh:
     vertices, triangles = fitted.vertices, template.surface.triangles
-    matches = target.match(vertices, vertex_normals(vertices, triangles), 4.0, fitted.hints)
+    normals = vertex_normals(vertices, triangles)
+    matches = target.match(vertices, normals, 4.0, fitted.hints)
     observed = (matches.agreement > 0) & (np.abs(matches.gap) < OBSERVED_GAP + 3 * target.noise)
     if fitted.trusted is not None:
         observed &= fitted.trusted
@@ -113,7 +114,7 @@ def _finished(mesh: Mesh, template: PreparedTemplate, target: Target, alignment:
     some = some[observed[some].all(axis=1)]
     between = target.match(vertices[some].mean(axis=1), matches.normal[some[:, 0]], 4.0, matches.places.triangle[some[:, 0]])
     gaps = np.nan_to_num(lengths(target.surface.at(between.places) - vertices[some].mean(axis=1)), nan=4.0)
-    figures = judge(template, vertices, observed, gaps, landmarks - alignment.landmarks)
+    figures = judge(template, vertices, normals, observed, gaps, landmarks - alignment.landmarks)
 
     to_scan = alignment.frame.inverse()
     unit = mesh.unit or (unit_of_face(to_scan.scale) if template.is_face else UNKNOWN)
@@ -127,6 +128,7 @@ def _finished(mesh: Mesh, template: PreparedTemplate, target: Target, alignment:
         "coverage": figures["coverage"],
         "quality": figures["quality"],
         "distortion": figures["distortion"],
+        "mismatch": figures["mismatch"],
         "landmark_misfit_mm": figures["landmark_misfit"] * to_mm,
     }
     return Mesh(

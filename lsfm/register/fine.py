@@ -5,12 +5,14 @@ import numpy as np
 from lsfm.cache import Arrays
 from lsfm.deform.target import Matches, Target
 from lsfm.geometry.cholesky import solve_four, stored_factor
-from lsfm.geometry.measure import dot_rows, vertex_normals
+from lsfm.geometry.measure import dot_rows, normalised, vertex_normals
 from lsfm.geometry.surface import Surface
 from lsfm.jit import kernel
 
 STIFFNESS = 2.0  # in mm²: each step spreads over about its square root
-GAP_LIMITS = (4.0, 2.5, 1.5)  # one step each; further off lie teeth, tongue, hair and debris
+GAP_LIMIT, REACH = 4.0, 8.0  # further off lie teeth, tongue, hair and debris
+# Most faces take two steps. A swelling or a cleft takes more, until few mm² still move.
+MOST_STEPS, SETTLED, RESTLESS_AREA = 12, 0.5, 12.0
 UNTANGLE_ROUNDS = 12
 FACET_SIZES = ((1.3, 2.5), (2.0, 3.5), (3.0, 4.5), (3.5, 5.5))  # each pass sets in over these
 
@@ -35,14 +37,21 @@ def settle(
     trusted: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Draw the `trusted` vertices onto the target; return all vertices, and their scan triangles."""
-    mass = arrays["mass"] * trusted
-    for limit in GAP_LIMITS:
-        matches = target.match(vertices, vertex_normals(vertices, triangles), 5.0, hints)
+    # Each vertex moves along one smooth direction. Stepping to the nearest point instead would
+    # part the skin at a cleft and crowd it on a ridge.
+    mass = arrays["mass"]
+    facing = np.column_stack([vertex_normals(vertices, triangles) * mass[:, None], mass])
+    direction, mass = normalised(solve_four(arrays, facing)[:, :3]), mass * trusted
+    vertices, limit = vertices.copy(), GAP_LIMIT + 2 * target.noise
+    for step in range(MOST_STEPS):
+        matches = target.match(vertices, direction, REACH, hints)
         hints = matches.places.triangle
-        pulls = _pulls(matches.normal, matches.gap, matches.agreement, mass, limit + 2 * target.noise)
-        spread = solve_four(arrays, pulls)
+        spread = solve_four(arrays, _pulls(matches.gap, matches.agreement, mass, limit))
         # Dividing by the spread weight carries the rim's step into a hole, fading as it goes.
-        vertices = vertices + spread[:, :3] / (spread[:, 3:] + 0.02)
+        height = spread[:, 0] / (spread[:, 1] + 0.02)
+        vertices += direction * height[:, None]
+        if step and mass @ (np.abs(height) > SETTLED + target.noise) < RESTLESS_AREA:
+            break
 
     # What the stiff steps leave is finer than they can bend: the template's own lids and creases.
     matches = target.match(vertices, vertex_normals(vertices, triangles), 5.0, hints)
@@ -76,13 +85,11 @@ def _round_facets(arrays: Arrays, vertices: np.ndarray, target: Target, matches:
 
 
 @kernel
-def _pulls(normal: np.ndarray, gap: np.ndarray, agreement: np.ndarray, mass: np.ndarray, limit: float) -> np.ndarray:
-    pulls = np.empty((len(gap), 4))
+def _pulls(gap: np.ndarray, agreement: np.ndarray, mass: np.ndarray, limit: float) -> np.ndarray:
+    pulls = np.zeros((len(gap), 4))
     for i in range(len(gap)):
-        weight = mass[i] * min(max(4 * (agreement[i] - 0.25), 0.0), 1.0) / (1 + (gap[i] / limit) ** 6)
-        for axis in range(3):
-            pulls[i, axis] = weight * gap[i] * normal[i, axis]
-        pulls[i, 3] = weight
+        pulls[i, 1] = mass[i] * min(max(3 * agreement[i], 0.0), 1.0) / (1 + (gap[i] / limit) ** 6)
+        pulls[i, 0] = pulls[i, 1] * gap[i] / max(agreement[i], 0.6)
     return pulls
 
 

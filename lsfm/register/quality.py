@@ -3,15 +3,21 @@
 import numpy as np
 
 from lsfm import scheme
+from lsfm.deform.prior import closeness
 from lsfm.errors import RegistrationError
 from lsfm.geometry.measure import lengths
+from lsfm.geometry.procrustes import procrustes
 from lsfm.jit import kernel
 from lsfm.register.prepared import PreparedTemplate
 from lsfm.template import face_landmarks
 
+RELIEF_REACH = 20.0
+PLAIN_RELIEF = 0.1  # a template with less has no features to mismatch
+
 # Each fault, at the level at which it alone fails a scan, and the words for it.
 LIMITS = {
     "missing": (0.6, "only {coverage:.0%} of the template lies on the scan"),
+    "mismatch": (0.4, "the template has slid: its features do not lie on the scan's; check the landmarks"),
     "distortion": (0.42, "the template is stretched or collapsed by {distortion:.0%} on average"),
     "landmark_misfit": (5.0, "the landmarks and the surface disagree by {landmark_misfit:.1f} mm"),
     "surface": (2.0, "the template stays {surface:.1f} mm off the scan"),
@@ -21,6 +27,7 @@ LIMITS = {
 def judge(
     template: PreparedTemplate,
     vertices: np.ndarray,
+    normals: np.ndarray,
     observed: np.ndarray,
     gaps: np.ndarray,
     landmark_offsets: np.ndarray,
@@ -30,7 +37,7 @@ def judge(
     ``quality`` is 1 for a perfect fit and falls to 0 where a scan fails.
     """
     coverage = float(template.areas @ observed / template.areas.sum())
-    importance = None  # many scans end at the brows or cheeks, so the middle of a face counts most
+    importance = np.ones(len(template.probes))  # many scans end at the brows or cheeks, so the middle of a face counts most
     if template.is_face:
         importance = np.exp(-((lengths(template.surface.vertices[template.probes] - face_landmarks()[scheme.NOSE_TIP]) / 70) ** 2))
     misfit = lengths(landmark_offsets)
@@ -38,6 +45,7 @@ def judge(
         "coverage": coverage,
         "missing": 1 - float(np.average(observed[template.probes], weights=importance)),
         "surface": float(gaps.mean()) if len(gaps) else np.inf,
+        "mismatch": _mismatch(template, vertices, normals, importance),
         "distortion": _distortion(template.surface.vertices, vertices, template.surface.triangles),
         "landmark_misfit": float(np.median(misfit[np.isfinite(misfit)])) if np.isfinite(misfit).any() else 0.0,
     }
@@ -47,6 +55,20 @@ def judge(
         worst = max(shares, key=lambda name: shares[name])
         raise RegistrationError("registration failed: " + LIMITS[worst][1].format(**figures))
     return figures | {"quality": 1 - badness}
+
+
+def _mismatch(template: PreparedTemplate, vertices: np.ndarray, normals: np.ndarray, importance: np.ndarray) -> float:
+    """Return how unlike the template the result is shaded: 0 for the same relief, 1 for another.
+
+    A slid template still lies on the scan, but its nose and lips are then on other things.
+    """
+    probes = template.probes
+    rest = template.surface.vertices[probes]
+    turned = normals[probes] @ procrustes(vertices[probes], rest).rotation.T
+    near = closeness(rest, rest, RELIEF_REACH)
+    before, after = (n - near @ n / near.sum(axis=1, keepdims=True) for n in (template.surface.normals[probes], turned))
+    floor = 2 * PLAIN_RELIEF**2
+    return float(importance @ lengths(after - before) ** 2 / (importance @ (lengths(after) ** 2 + lengths(before) ** 2 + floor)))
 
 
 @kernel

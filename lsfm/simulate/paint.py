@@ -25,7 +25,7 @@ def paint(head: Head, tone: float, rng: np.random.Generator) -> np.ndarray:
         colours[near] += share * (tint - colours[near])
 
     redness = rng.uniform(0.08, 0.36)
-    cover(lip_depth + rng.normal(0, 0.5), rng.uniform(0.5, 2), skin * (1 - redness * np.array([0.3, 1, 0.85])))
+    cover(lip_depth + rng.normal(0, 0.6), rng.uniform(0.5, 2), skin * (1 - redness * np.array([0.3, 1, 0.85])))
     # Brow hair lies where it likes, so it is no guide to the landmarks below it.
     brow = rng.normal(18, 3) - rng.uniform(0.003, 0.014) * (x - 31) ** 2
     brow_depth = np.minimum(rng.uniform(2, 5) - np.abs(y - brow), rng.uniform(19, 24) - np.abs(x - 31))
