@@ -19,6 +19,8 @@ _HOMES = {
     "simulate.cohort": ("demo_cohort",),
     "landmark.detectors": ("DlibDetector",),
     "landmark.landmarker": ("Landmarker",),
+    "landmark.training": ("train_predictor",),
+    "landmark.aam": ("train_aam",),
     "register.nicp": ("NICP",),
     "register.amberg": ("AmbergNICP",),
     "register.uv": ("UVOpticalFlow", "UVThinPlateSpline"),

@@ -36,32 +36,82 @@ def _count_or_share(text: str) -> int | float:
 
 
 def _parser() -> argparse.ArgumentParser:
-    running, finding, registering, modelling = (argparse.ArgumentParser(add_help=False) for _ in range(4))
-    running.add_argument("-j", "--jobs", type=int, default=-1, metavar="N", help="worker processes (default: all cores)")
-    running.add_argument("--unit", help="mm, cm, m, inch, um or unknown (default: told from the size of each face)")
-    finding.add_argument("--landmarks", type=Path, metavar="DIR", help="DIR/ID.ext replaces detection for that scan")
-    finding.add_argument("--predictor", type=Path, metavar="FILE", help="detect with a dlib predictor from train_predictor")
-    finding.add_argument("--photo-predictor", type=Path, metavar="FILE", help="detect with a dlib predictor trained on photos")
-    registering.add_argument("--template", default="high", metavar="MESH", help="one's own, or the bundled high (default), medium or low")
-    registering.add_argument("--template-landmarks", type=Path, metavar="FILE", help="the template's points, in the order of --landmarks")
-    registering.add_argument("--method", choices=METHODS, default="nicp", help="how to register (default: nicp)")
-    modelling.add_argument("--components", type=_count_or_share, metavar="N", help="a count, or a share of the variance (default: 0.997)")
+    running, finding, registering, modelling = (
+        argparse.ArgumentParser(add_help=False) for _ in range(4)
+    )
+    running.add_argument(
+        "-j",
+        "--jobs",
+        type=int,
+        default=-1,
+        metavar="N",
+        help="worker processes (default: all cores)",
+    )
+    running.add_argument(
+        "--unit", help="mm, cm, m, inch, um or unknown (default: told from the size of each face)"
+    )
+    finding.add_argument(
+        "--landmarks", type=Path, metavar="DIR", help="DIR/ID.ext replaces detection for that scan"
+    )
+    finding.add_argument(
+        "--predictor",
+        type=Path,
+        metavar="FILE",
+        help="detect with a dlib predictor from train_predictor",
+    )
+    finding.add_argument(
+        "--photo-predictor",
+        type=Path,
+        metavar="FILE",
+        help="detect with a dlib predictor trained on photos",
+    )
+    registering.add_argument(
+        "--template",
+        default="high",
+        metavar="MESH",
+        help="one's own, or the bundled high (default), medium or low",
+    )
+    registering.add_argument(
+        "--template-landmarks",
+        type=Path,
+        metavar="FILE",
+        help="the template's points, in the order of --landmarks",
+    )
+    registering.add_argument(
+        "--method", choices=METHODS, default="nicp", help="how to register (default: nicp)"
+    )
+    modelling.add_argument(
+        "--components",
+        type=_count_or_share,
+        metavar="N",
+        help="a count, or a share of the variance (default: 0.997)",
+    )
     modelling.add_argument("--keep-size", action="store_true", help="leave size in the model")
-    modelling.add_argument("--no-prune", action="store_true", help="keep every scan that registered")
+    modelling.add_argument(
+        "--no-prune", action="store_true", help="keep every scan that registered"
+    )
 
-    parser = argparse.ArgumentParser(prog="lsfm", description="From raw 3D face scans to a morphable model.")
+    parser = argparse.ArgumentParser(
+        prog="lsfm", description="From raw 3D face scans to a morphable model."
+    )
     parser.add_argument("--version", action="version", version=f"lsfm {lsfm.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(run: Any, places: str, *parents: argparse.ArgumentParser) -> argparse.ArgumentParser:
-        sub = commands.add_parser(run.__name__.lstrip("_"), help=run.__doc__, description=run.__doc__, parents=parents)
+    def command(
+        run: Any, places: str, *parents: argparse.ArgumentParser
+    ) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            run.__name__.lstrip("_"), help=run.__doc__, description=run.__doc__, parents=parents
+        )
         for place in places.split():
             sub.add_argument(place.lower(), type=Path, metavar=place)
         sub.set_defaults(run=run)
         return sub
 
     demo = command(_demo, "OUT", running, registering, modelling)
-    demo.add_argument("-n", type=int, default=DEMO_SCANS, help="how many people (default: %(default)s)")
+    demo.add_argument(
+        "-n", type=int, default=DEMO_SCANS, help="how many people (default: %(default)s)"
+    )
     command(_build, "SCANS OUT", running, finding, registering, modelling)
     command(_landmark, "SCANS OUT", running, finding)
     command(_register, "SCANS OUT", running, finding, registering)
@@ -85,7 +135,11 @@ def _demo(options: argparse.Namespace) -> None:
 
 def _build(options: argparse.Namespace) -> None:
     """Landmark, register, prune and model a folder of scans."""
-    _run(options, lsfm.read_meshes(options.scans), _registration_steps(options) + _model_steps(options))
+    _run(
+        options,
+        lsfm.read_meshes(options.scans),
+        _registration_steps(options) + _model_steps(options),
+    )
 
 
 def _landmark(options: argparse.Namespace) -> None:
@@ -120,9 +174,17 @@ def _sample(options: argparse.Namespace) -> None:
 def _info(options: argparse.Namespace) -> None:
     """Describe a model."""
     model = lsfm.load_model(options.model)
-    share = f" ({model.variances.sum() / model.total_variance:.1%} of the variance)" if model.total_variance and model.covariance is None else ""
-    print(f"mesh:   {len(model.mean):,} vertices, {len(model.triangles):,} triangles, unit {model.unit}")
-    print(f"shape:  {model.n_components} components{share} from {model.n_samples} meshes, size {'kept' if model.keeps_size else 'removed'}")
+    share = (
+        f" ({model.variances.sum() / model.total_variance:.1%} of the variance)"
+        if model.total_variance and model.covariance is None
+        else ""
+    )
+    print(
+        f"mesh:   {len(model.mean):,} vertices, {len(model.triangles):,} triangles, unit {model.unit}"
+    )
+    print(
+        f"shape:  {model.n_components} components{share} from {model.n_samples} meshes, size {'kept' if model.keeps_size else 'removed'}"
+    )
     print("colour:", "none" if model.colour is None else f"{model.colour.n_components} components")
 
 
@@ -152,7 +214,9 @@ def _detector(options: argparse.Namespace) -> Any:
 def _registration_steps(options: argparse.Namespace) -> list[Any]:
     from lsfm.jobs import registration_steps
 
-    return registration_steps(options.template, options.template_landmarks, options.method, _detector(options))
+    return registration_steps(
+        options.template, options.template_landmarks, options.method, _detector(options)
+    )
 
 
 def _model_steps(options: argparse.Namespace) -> list[Any]:
@@ -163,7 +227,9 @@ def _model_steps(options: argparse.Namespace) -> list[Any]:
 
 def _run(options: argparse.Namespace, meshes: Any, steps: list[Any]) -> None:
     given = getattr(options, "landmarks", None)
-    pipeline = lsfm.Pipeline(steps, n_jobs=options.jobs, workdir=options.out, landmarks=given, unit=options.unit)
+    pipeline = lsfm.Pipeline(
+        steps, n_jobs=options.jobs, workdir=options.out, landmarks=given, unit=options.unit
+    )
     model = pipeline.fit(meshes)
     counts = Counter(outcome.status for outcome in pipeline.outcomes_)
     print(f"{counts['ok']} ok, {counts['pruned']} pruned, {counts['failed']} failed")

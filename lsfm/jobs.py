@@ -33,11 +33,16 @@ def registration_steps(
     if template_landmarks is not None:
         mesh = mesh.replace(landmarks=read_landmarks(template_landmarks))
     registration = getattr(lsfm, METHODS[method])(template=mesh)
-    is_face = mesh.id in ("template_high", "template_medium", "template_low") or registration.prepared().is_face
+    is_face = (
+        mesh.id in ("template_high", "template_medium", "template_low")
+        or registration.prepared().is_face
+    )
     return [Landmarker(detector), registration] if is_face else [registration]
 
 
-def model_steps(n_components: int | float | None = None, keep_size: bool = False, prune: bool = True) -> list[Any]:
+def model_steps(
+    n_components: int | float | None = None, keep_size: bool = False, prune: bool = True
+) -> list[Any]:
     """Return the cohort steps of `build`: the pruner and the PCA builder."""
     return [lsfm.ChiSquarePruner()] * prune + [lsfm.PCABuilder(n_components, keep_size=keep_size)]
 
@@ -78,7 +83,9 @@ def build(
         For `Pipeline`: `landmarks`, `unit`, `n_jobs`, `progress` and `timeout`.
     """
     steps = registration_steps(template, template_landmarks, method, detector)
-    model = Pipeline(steps + model_steps(n_components, keep_size, prune), workdir=out, **options).fit(scans)
+    model = Pipeline(
+        steps + model_steps(n_components, keep_size, prune), workdir=out, **options
+    ).fit(scans)
     assert model is not None
     return model
 

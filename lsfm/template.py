@@ -49,7 +49,11 @@ def face_template(resolution: str = "high") -> Mesh:
         About 53,000, 13,000 or 3,300 evenly spaced vertices.
     """
     if resolution not in RESOLUTIONS:
-        raise LsfmError(f"the resolution must be one of {', '.join(RESOLUTIONS)}, not {resolution!r}")
+        raise LsfmError(
+            f"the resolution must be one of {', '.join(RESOLUTIONS)}, not {resolution!r}"
+        )
     with np.load(DATA / f"template_{resolution}.npz") as file:
         vertices, triangles = file["vertices"], file["triangles"]
-    return Mesh(vertices, triangles, landmarks=face_landmarks(), unit="mm", id=f"template_{resolution}")
+    return Mesh(
+        vertices, triangles, landmarks=face_landmarks(), unit="mm", id=f"template_{resolution}"
+    )

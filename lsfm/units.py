@@ -16,7 +16,9 @@ FACE_SIZES = (0.58, 1.42)
 def check_unit(unit: str | None) -> str | None:
     """Return the unit, or raise if lsfm does not know it."""
     if unit not in (None, UNKNOWN, *MILLIMETRES):
-        raise LsfmError(f"the unit must be one of {', '.join(MILLIMETRES)} or {UNKNOWN}, not {unit!r}")
+        raise LsfmError(
+            f"the unit must be one of {', '.join(MILLIMETRES)} or {UNKNOWN}, not {unit!r}"
+        )
     return unit
 
 

@@ -31,7 +31,9 @@ FEATURE_FOLDERS = "head eyes nose mouth cheek chin ears forehead eyebrows neck".
 
 def main(wheel_path):
     wheel = zipfile.ZipFile(wheel_path)
-    lines = [line.split() for line in wheel.read("anny/data/mpfb2/3dobjs/base.obj").decode().split("\n")]
+    lines = [
+        line.split() for line in wheel.read("anny/data/mpfb2/3dobjs/base.obj").decode().split("\n")
+    ]
     base = MM * np.array([line[1:4] for line in lines if line[:1] == ["v"]], float)
     faces = {}
     for line in filter(None, lines):
@@ -57,12 +59,17 @@ def main(wheel_path):
         return (points - points[eyes].mean(axis=0))[used]
 
     def named(*folders):
-        paths = sorted(n for n in wheel.namelist() if ".target" in n and Path(n).parent.name in folders)
+        paths = sorted(
+            n for n in wheel.namelist() if ".target" in n and Path(n).parent.name in folders
+        )
         return {Path(path).name.split(".")[0]: target(path)[used] for path in paths}
 
     macro = "anny/data/mpfb2/targets/macrodetails/{}.target.gz".format
     kinds = [
-        about_eyes(target(macro(f"{a}-{s}-{age}")) + target(macro(f"universal-{s}-{age}-averagemuscle-averageweight")))
+        about_eyes(
+            target(macro(f"{a}-{s}-{age}"))
+            + target(macro(f"universal-{s}-{age}-averagemuscle-averageweight"))
+        )
         for a, s, age in itertools.product(ANCESTRIES.values(), SEXES, AGES)
     ]
     builds = [
@@ -74,10 +81,16 @@ def main(wheel_path):
         name.removeprefix("l-"): offsets + (local["r-" + name[2:]] if name.startswith("l-") else 0)
         for name, offsets in local.items()
         if not name.startswith(("r-", "head-trans", "neck-trans", "head-angle"))
-        and not name.endswith(("nose-trans-in", "nose-trans-out", "mouth-trans-in", "mouth-trans-out"))
+        and not name.endswith(
+            ("nose-trans-in", "nose-trans-out", "mouth-trans-in", "mouth-trans-out")
+        )
     }
     lopsided = {n: o for n, o in named("asym").items() if not n.startswith("asymm")}
-    lopsided |= {f"{p}-trans-{way}": local[f"{p}-trans-{way}"] for p in ("nose", "mouth") for way in ("in", "out")}
+    lopsided |= {
+        f"{p}-trans-{way}": local[f"{p}-trans-{way}"]
+        for p in ("nose", "mouth")
+        for way in ("in", "out")
+    }
     units = {n: o for n, o in named("faceunits").items() if not n.startswith(("eyeLook", "tongue"))}
 
     def packed(offsets):

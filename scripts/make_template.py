@@ -76,7 +76,9 @@ def cut(vertices, triangles, field):
     inner, outer = inner[crossing], outer[crossing]
     along = field[inner] / (field[inner] - field[outer])
     on_contour = np.zeros_like(vertices)
-    np.add.at(on_contour, outer, vertices[inner] + along[:, None] * (vertices[outer] - vertices[inner]))
+    np.add.at(
+        on_contour, outer, vertices[inner] + along[:, None] * (vertices[outer] - vertices[inner])
+    )
     count = np.bincount(outer, minlength=len(vertices))[:, None]
     vertices = np.where(count > 0, on_contour / np.maximum(count, 1), vertices)
     return largest_piece(vertices, triangles[(field[triangles] > 0).any(axis=1)])
@@ -85,7 +87,9 @@ def cut(vertices, triangles, field):
 def left_half(head, skin):
     """Return the left half of the face with the eye closed over, and nostril and mouth open."""
     eyeballs = Surface(skin.vertices, head.triangles[head.part == PARTS.index("eyes")])
-    used, triangles = compact(skin.triangles[(skin.vertices[skin.triangles, 0] > -1e-3).all(axis=1)])
+    used, triangles = compact(
+        skin.triangles[(skin.vertices[skin.triangles, 0] > -1e-3).all(axis=1)]
+    )
     vertices, normals = skin.vertices[used], skin.normals[used]
     x, y, z = vertices.T
     central = (x < 50) & (y > -96) & (y < 25) & (z > -50)
@@ -94,7 +98,9 @@ def left_half(head, skin):
     laplacian = graph_laplacian(triangles, len(vertices))
     for _ in range(6):
         sky -= 0.5 * (laplacian @ sky) / laplacian.diagonal()
-    sky -= 0.24 * np.exp(-((((x - 9.5) / 5.5) ** 2 + ((y + 41) / 4.5) ** 2 + ((z - 26) / 7.5) ** 2) ** 2))  # real nostrils are wider
+    sky -= 0.24 * np.exp(
+        -((((x - 9.5) / 5.5) ** 2 + ((y + 41) / 4.5) ** 2 + ((z - 26) / 7.5) ** 2) ** 2)
+    )  # real nostrils are wider
     open_skin = np.flatnonzero(sky > HIDDEN)
     piece = connected_components(laplacian[open_skin][:, open_skin])[1]
     outside = np.isin(np.arange(len(vertices)), open_skin[piece == np.bincount(piece).argmax()])
@@ -113,7 +119,9 @@ def shallow_lips(vertices, triangles):
     x, y, z = vertices.T
     above = y - np.interp(x, [0, 12, 23], [-67.1, -66.5, -68.2])
     near = np.flatnonzero((np.abs(above) < GROOVE_WIDTH) & (x < 23) & (z > 5))
-    flank = vertices[near] + np.outer(np.copysign(GROOVE_WIDTH, above[near]) - above[near], [0, 1, 0])
+    flank = vertices[near] + np.outer(
+        np.copysign(GROOVE_WIDTH, above[near]) - above[near], [0, 1, 0]
+    )
     surface = Surface(vertices, triangles)
     flank_z = surface.at(surface.cast(flank + np.array([1e-3, 0, 40]), np.array([0, 0, -1])))[:, 2]
     vertices[near, 2] = np.fmax(z[near], flank_z - 0.8 * (GROOVE_WIDTH - np.abs(above[near])))
@@ -129,7 +137,9 @@ def remeshed(vertices, triangles, count):
         meshes.meshing_isotropic_explicit_remeshing(
             iterations=12, targetlen=pymeshlab.PureValue(edge), featuredeg=180, checksurfdist=False
         )
-        half, faces = largest_piece(meshes.current_mesh().vertex_matrix(), meshes.current_mesh().face_matrix())
+        half, faces = largest_piece(
+            meshes.current_mesh().vertex_matrix(), meshes.current_mesh().face_matrix()
+        )
         edge *= np.sqrt(2 * len(half) / count)
     rim = np.isin(np.arange(len(half)), igl.boundary_facets(faces.astype(int))[0])
     middle = rim & (half[:, 0] < 0.2 * edge)
@@ -139,7 +149,9 @@ def remeshed(vertices, triangles, count):
     faces = np.vstack([faces, twin[faces][:, ::-1]])
     # Scans show a soft step at the lids, and an overhang would fold when laid on them.
     laplacian = graph_laplacian(faces, len(whole))
-    at_eye = np.exp(-((np.hypot((abs(whole[:, 0]) - 29) / 17, (whole[:, 1] + 1) / 8)) ** 6)) * (whole[:, 2] > -10)
+    at_eye = np.exp(-((np.hypot((abs(whole[:, 0]) - 29) / 17, (whole[:, 1] + 1) / 8)) ** 6)) * (
+        whole[:, 2] > -10
+    )
     for _ in range(round(4 / edge**2)):
         whole -= (0.6 * at_eye / laplacian.diagonal())[:, None] * (laplacian @ whole)
     # Neighbours in memory are neighbours on the face, which every later search gains from.

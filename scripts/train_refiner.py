@@ -18,11 +18,17 @@ from training_scans import blurred, ripples, training_scan
 from lsfm import scheme
 from lsfm.geometry.colour import colours_at
 from lsfm.geometry.surface import Surface
-from lsfm.landmark.framing import CLOSE_UP_PIXELS, EAR_PIXELS, close_up_camera, close_up_maps, ear_camera
-from lsfm.landmark.refiner import CELL, EAR_POINTS, LAYERS, REFINED, network
-from lsfm.simulate.head import load_head
+from lsfm.landmark.framing import (
+    CLOSE_UP_PIXELS,
+    EAR_PIXELS,
+    close_up_camera,
+    close_up_maps,
+    ear_camera,
+)
 from lsfm.landmark.portraits import jittered
+from lsfm.landmark.refiner import CELL, EAR_POINTS, LAYERS, REFINED, network
 from lsfm.render.view import View
+from lsfm.simulate.head import load_head
 from lsfm.template import DATA
 
 HELD_OUT, BATCH = 256, 16
@@ -42,10 +48,18 @@ def photographed(scan, view, rng):
     light = view.shaded((rng.normal(0, 0.4), rng.normal(0.2, 0.4), 1))[..., None] / 255
     image = image * np.exp(-rng.uniform(0, 0.5) * hollow) * (1 + rng.uniform(0, 0.7) * (light - 1))
     for wavelength, size in ((90, 0.15), (25, 0.07), (7, 0.05)):
-        image *= np.exp(size * rng.random() * (ripples(grid, wavelength, rng) + 0.25 * ripples(grid, wavelength, rng, 3)))
+        image *= np.exp(
+            size
+            * rng.random()
+            * (ripples(grid, wavelength, rng) + 0.25 * ripples(grid, wavelength, rng, 3))
+        )
     if rng.random() < 0.2:  # stubble
-        image *= 1 - rng.uniform(0, 0.5) * np.clip(grid[..., :1] / 6 - 13 + ripples(grid, 50, rng), 0, 1)
-    image = blurred(image * rng.normal(1, 0.04 * rng.random(), (*image.shape[:2], 1)), rng.uniform(0.1, 0.9))
+        image *= 1 - rng.uniform(0, 0.5) * np.clip(
+            grid[..., :1] / 6 - 13 + ripples(grid, 50, rng), 0, 1
+        )
+    image = blurred(
+        image * rng.normal(1, 0.04 * rng.random(), (*image.shape[:2], 1)), rng.uniform(0.1, 0.9)
+    )
     image = ndimage.shift(image, (*np.round(rng.normal(0, 0.4, 2)), 0), order=0, mode="nearest")
     return np.clip(image, 0, 1) ** rng.uniform(0.7, 1.3)
 
@@ -104,11 +118,23 @@ def train(part, folder):
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     maps, points = np.load(folder / f"{part}_maps.npy"), np.load(folder / f"{part}_points.npy")
-    steps, wanted_points = RECIPES[part].steps, REFINED if part == "face" else np.arange(len(EAR_POINTS))
+    steps, wanted_points = (
+        RECIPES[part].steps,
+        REFINED if part == "face" else np.arange(len(EAR_POINTS)),
+    )
 
     def block(name, inputs, outputs, size, stride):
-        convolution = nn.Conv2d(inputs, outputs or len(wanted_points), size, stride, (size - 1) // 2, bias=name == "head")
-        return nn.Sequential(convolution, *([] if name == "head" else [nn.BatchNorm2d(outputs), nn.ReLU(True)]))
+        convolution = nn.Conv2d(
+            inputs,
+            outputs or len(wanted_points),
+            size,
+            stride,
+            (size - 1) // 2,
+            bias=name == "head",
+        )
+        return nn.Sequential(
+            convolution, *([] if name == "head" else [nn.BatchNorm2d(outputs), nn.ReLU(True)])
+        )
 
     blocks = nn.ModuleDict({name: block(name, *shape) for name, shape in LAYERS.items()})
     blocks.to(memory_format=torch.channels_last)
@@ -120,7 +146,9 @@ def train(part, folder):
         images, truth = torch.from_numpy(maps[rows]).float() / LEVELS, points[rows]
         if mirror:
             images = images.flip(2) * torch.tensor([-1, 1, 1, 1, 1, 1])
-            truth = truth[:, scheme.MIRROR] * np.float32([-1, 1]) + np.float32([CLOSE_UP_PIXELS - 1, 0])
+            truth = truth[:, scheme.MIRROR] * np.float32([-1, 1]) + np.float32(
+                [CLOSE_UP_PIXELS - 1, 0]
+            )
         if blocks.training:
             images = images * torch.exp(0.15 * torch.randn(len(rows), 1, 1, 6))
             dx, dy = rng.integers(-3, 4, 2).tolist()
@@ -135,9 +163,13 @@ def train(part, folder):
         return miss.mean(), -(wanted * log_heat).sum(2).mean()
 
     optimiser = torch.optim.AdamW(blocks.parameters(), weight_decay=0.05)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps, pct_start=0.05)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, 5e-3, total_steps=steps, pct_start=0.05
+    )
     for step in range(1, steps + 1):
-        miss, surprise = errors(rng.integers(HELD_OUT, len(maps), BATCH), part == "face" and step % 2)
+        miss, surprise = errors(
+            rng.integers(HELD_OUT, len(maps), BATCH), part == "face" and step % 2
+        )
         optimiser.zero_grad()
         (miss + surprise).backward()
         optimiser.step()
@@ -145,10 +177,16 @@ def train(part, folder):
         if step % 500 == 0:
             blocks.eval()
             with torch.no_grad():
-                print(step, f"{miss:.2f} px, held out {errors(np.arange(HELD_OUT), False)[0]:.2f} px", flush=True)
+                print(
+                    step,
+                    f"{miss:.2f} px, held out {errors(np.arange(HELD_OUT), False)[0]:.2f} px",
+                    flush=True,
+                )
                 weights = {}
                 for name, (convolution, *rest) in blocks.items():
-                    fused = nn.utils.fuse_conv_bn_eval(convolution, rest[0]) if rest else convolution
+                    fused = (
+                        nn.utils.fuse_conv_bn_eval(convolution, rest[0]) if rest else convolution
+                    )
                     weights[name] = fused.weight.permute(2, 3, 1, 0).numpy().astype(np.float16)
                     weights[f"{name}_bias"] = fused.bias.numpy()
             np.savez_compressed(DATA / f"refiner_{part}.npz", **weights)

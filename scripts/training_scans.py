@@ -36,10 +36,14 @@ def random_expression(head, rng):
     if rng.random() < 0.35:
         strength = rng.uniform(0.3, 1.25)
         emotion = list(EMOTIONS.values())[rng.integers(1, len(EMOTIONS))]
-        expression = {name: strength * weight * rng.uniform(0.6, 1.3) for name, weight in emotion.items()}
+        expression = {
+            name: strength * weight * rng.uniform(0.6, 1.3) for name, weight in emotion.items()
+        }
     for name in rng.choice(head.expression_names, rng.integers(0, 5)):
         if name != "mouthClose":
-            expression[name.removesuffix("Left") if rng.random() < 0.6 else name] = rng.uniform(0, 0.45)
+            expression[name.removesuffix("Left") if rng.random() < 0.6 else name] = rng.uniform(
+                0, 0.45
+            )
     lids = rng.random()
     if lids < 0.2:
         expression |= {"eyeBlink": rng.uniform(0.92, 1.03), "eyeWide": 0, "eyeSquint": 0}
@@ -59,7 +63,9 @@ def random_head(head, rng):
     # MakeHuman's mouth and eyes are narrower than most real ones.
     near = lambda place, reach: np.exp(-(lengths((folded - place) / reach) ** 2))  # noqa: E731
     control[:, 0] += rng.uniform(0, 0.35) * x[:, 0] * near([0, -68, 22], [42, 24, 40])
-    control[:, 0] += rng.uniform(0, 0.25) * (x - 29 * np.sign(x))[:, 0] * near([29, 0, 8], [24, 16, 30])
+    control[:, 0] += (
+        rng.uniform(0, 0.25) * (x - 29 * np.sign(x))[:, 0] * near([29, 0, 8], [24, 16, 30])
+    )
     for wavelength, size in ((260, 2.2), (110, 1.1), (50, 0.5), (25, 0.2)):
         even = ripples(folded, wavelength, rng, 3) * np.where(mirror, np.tanh(x / 25), 1)
         uneven = ripples(head.base, wavelength, rng, 3) * (1.0 if rng.random() < 0.1 else 0.25)
@@ -74,7 +80,9 @@ def spoiled(points, where, centre, spacing, rng):
     if rng.random() < 0.75:  # scanners bridge narrow gaps, such as that between closed lips
         radius = np.nan_to_num(lengths(points - centre))
         bridged = ndimage.grey_closing(radius, (int(rng.uniform(1.5, 4) / spacing) + 2, 1))
-        points = points + np.maximum(bridged - rng.uniform(0.2, 1.5) - radius, 0)[..., None] * normalised(points - centre)
+        points = points + np.maximum(bridged - rng.uniform(0.2, 1.5) - radius, 0)[
+            ..., None
+        ] * normalised(points - centre)
     if rng.random() < 0.55:
         points = blurred(points, rng.uniform(0.3, 2.2) / spacing)
     if rng.random() < 0.4:  # scanners see little of wet eyes and lashes
@@ -87,15 +95,21 @@ def spoiled(points, where, centre, spacing, rng):
     for _ in range(rng.integers(0, 4)):  # folds of skin, such as those beside the nose
         x0, y0, angle = rng.uniform(15, 45), rng.uniform(-85, 40), rng.uniform(0, np.pi)
         across = (x - x0) * np.cos(angle) + (y - y0) * np.sin(angle)
-        lift -= rng.uniform(0, 1) * np.exp(-((across / 2) ** 2) - ((x - x0) ** 2 + (y - y0) ** 2) / 200)
+        lift -= rng.uniform(0, 1) * np.exp(
+            -((across / 2) ** 2) - ((x - x0) ** 2 + (y - y0) ** 2) / 200
+        )
     if rng.random() < 0.3:  # bushy brows
-        lift += rng.uniform(0, 1.8) * np.exp(-(((y - rng.normal(16, 2)) / 5) ** 2) - ((x - 30) / 22) ** 4)
+        lift += rng.uniform(0, 1.8) * np.exp(
+            -(((y - rng.normal(16, 2)) / 5) ** 2) - ((x - 30) / 22) ** 4
+        )
     hair = np.zeros(x.shape)
     if rng.random() < 0.5:  # hair or a cap
         hair = np.clip((y - rng.uniform(28, 80) + rng.uniform(0, 0.9) * (10 - z)) / 6, 0, 1)
         lift += hair * rng.uniform(3, 22) * (1 + rng.uniform(0, 0.2) * rough)
     if rng.random() < 0.15:
-        beard = np.clip((-49 + 0.2 * x - y) / 7, 0, 1) * np.clip(np.hypot(x / 24, (y + 70) / 11) * 3 - 2.6, 0, 1)
+        beard = np.clip((-49 + 0.2 * x - y) / 7, 0, 1) * np.clip(
+            np.hypot(x / 24, (y + 70) / 11) * 3 - 2.6, 0, 1
+        )
         lift += beard * rng.uniform(0, 6) * (1 + 0.15 * rough)
     lift += rng.normal(0, min(rng.exponential(0.1), 0.4), x.shape)
     if rng.random() < 0.2:
@@ -103,7 +117,9 @@ def spoiled(points, where, centre, spacing, rng):
     points = points + lift[..., None] * normalised(points - centre)
     lost = np.zeros(x.shape, bool)
     for _ in range(rng.integers(1, 7) if rng.random() < 0.35 else 0):
-        lost |= np.hypot(where[..., 0] - rng.uniform(-70, 70), y - rng.uniform(-105, 40)) < rng.uniform(2, 13)
+        lost |= np.hypot(
+            where[..., 0] - rng.uniform(-70, 70), y - rng.uniform(-105, 40)
+        ) < rng.uniform(2, 13)
     lost |= (rng.random() < 0.08) & (eye_gap < rng.uniform(0.5, 1))
     lost |= (rng.random() < 0.2) & (np.hypot(x - 9, y + 42) < rng.uniform(2, 5))
     lost |= (rng.random() < 0.2) & (z < 10) & (x < 24) & (np.abs(y + 68) < 22)  # inside the mouth

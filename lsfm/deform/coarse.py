@@ -27,7 +27,7 @@ REACH = 25.0  # surface further away than this is not the face
 # An expression unit's spread goes from resting to free as the evidence for any expression, the
 # drop in squared Mahalanobis length that the units bring, goes through this range.
 RESTING_UNIT, FREE_UNIT = 0.05, 1.0
-EVIDENCE = (3.5, 9.0)
+EVIDENCE = (4.0, 10.0)
 MOST_UNIT = 1.3
 IGNORED = 1e6  # the variance of an observation that is missing
 
@@ -78,7 +78,9 @@ def coarse_arrays(
     pool = pool[spread_points(surface.vertices[pool], 4 * n_samples, np.ones(len(pool)))]
     points, normals = surface.vertices[pool], surface.normals[pool]
     even = slice(0, 2 * n_samples)
-    feature = prior.featureness(np.vstack([points, landmarks]), points[even], normals[even], features)
+    feature = prior.featureness(
+        np.vstack([points, landmarks]), points[even], normals[even], features
+    )
     chosen = spread_points(points, n_samples, 1 + (FEATURE_DENSITY - 1) * feature[: len(pool)])
     n, nodes = len(chosen), np.vstack([points[chosen], landmarks])
     mirror = prior.find_mirror(surface, points[:300])
@@ -86,7 +88,9 @@ def coarse_arrays(
     full = prior.covariance(nodes, feature, points[even], normals[even], mirror, is_face)
     along = normals[chosen].T.astype(np.float32)
     at_samples = sum(full[a, :n] * along[a, :, None, None] for a in range(3))
-    gain = np.concatenate([at_samples, full[:, n:].transpose(1, 0, 2, 3).reshape(-1, 3, len(nodes))])
+    gain = np.concatenate(
+        [at_samples, full[:, n:].transpose(1, 0, 2, 3).reshape(-1, 3, len(nodes))]
+    )
     gain = np.ascontiguousarray(gain.transpose(0, 2, 1))
     return {
         "nodes": nodes,
@@ -138,10 +142,19 @@ class CoarseFit:
         return self.arrays["normals"]
 
     def __call__(
-        self, target: Target, landmarks: np.ndarray, landmark_noise: np.ndarray, stages: Sequence[Stage]
+        self,
+        target: Target,
+        landmarks: np.ndarray,
+        landmark_noise: np.ndarray,
+        stages: Sequence[Stage],
     ) -> Bend:
         """Fit the target, given its landmarks (NaN if missing) and the noise of each, in mm."""
-        nodes, units, normals, n = self.arrays["nodes"], self.arrays["units"], self.normals, len(self.normals)
+        nodes, units, normals, n = (
+            self.arrays["nodes"],
+            self.arrays["units"],
+            self.normals,
+            len(self.normals),
+        )
         known = np.isfinite(landmarks).all(axis=1)
         wanted = np.where(known[:, None], landmarks - nodes[n:], 0)
         mark_variance = np.where(known, landmark_noise**2, IGNORED)
@@ -149,7 +162,9 @@ class CoarseFit:
         seen = np.r_[np.zeros(n), wanted[:n_marks].ravel()]
         unit_variance = np.full(len(units), FREE_UNIT**2)
 
-        solve = self._solver(slice(n, len(seen)), np.repeat(mark_variance[:n_marks], 3), unit_variance)
+        solve = self._solver(
+            slice(n, len(seen)), np.repeat(mark_variance[:n_marks], 3), unit_variance
+        )
         smooth, expression, evidence, strain = solve(seen[n:])
         hints, on_hair = None, np.zeros(n, bool)
         for stage in stages:
@@ -165,11 +180,17 @@ class CoarseFit:
                 if turn == 0:
                     variance = np.where(usable, stage.noise**2 + matches.gap**2, IGNORED)
                     misfit = lengths(wanted - moved[n:]) ** 2 / 12  # a wrong landmark loses its say
-                    mark_now = np.maximum(mark_variance, misfit * np.maximum(misfit / mark_variance, 1))
+                    mark_now = np.maximum(
+                        mark_variance, misfit * np.maximum(misfit / mark_variance, 1)
+                    )
                     if stage is not stages[0]:
                         spread = np.interp(evidence, EVIDENCE, (RESTING_UNIT, FREE_UNIT))
                         unit_variance = spread**2 + 0.3 * expression**4
-                    solve = self._solver(slice(len(seen)), np.r_[variance, np.repeat(mark_now[:n_marks], 3)], unit_variance)
+                    solve = self._solver(
+                        slice(len(seen)),
+                        np.r_[variance, np.repeat(mark_now[:n_marks], 3)],
+                        unit_variance,
+                    )
                 # Until the next factorisation, a match that has since gone astray is held back.
                 limit = 2 * np.sqrt(variance)
                 seen[:n] = height + usable * np.clip(matches.gap, -limit, limit)
@@ -198,6 +219,11 @@ class CoarseFit:
             rest = seen - expression @ units
             dual = spotrs(factor, rest.astype(np.float32), lower=True)[0]
             strain = float(dual @ rest - dual**2 @ variance)
-            return np.tensordot(dual, gain, 1).astype(float), expression, float(expression @ (seen @ through)), strain
+            return (
+                np.tensordot(dual, gain, 1).astype(float),
+                expression,
+                float(expression @ (seen @ through)),
+                strain,
+            )
 
         return solve

@@ -12,6 +12,7 @@ from lsfm.geometry.cleaning import clean
 from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import Similarity
 from lsfm.geometry.surface import Surface
+from lsfm.geometry.topology import unique_edges
 from lsfm.simulate.head import load_head
 from lsfm.template import face_landmarks, face_template
 
@@ -29,7 +30,9 @@ def on_bundled_head(surface: Surface, fit: CoarseFit, landmark_numbers: np.ndarr
     `landmark_numbers` gives the place in the 68-point scheme of each of the fit's landmarks, or -1.
     """
     bundled = clean(face_template("medium"))
-    target = Target(bundled, Similarity.scaling(), fit.samples, fit.normals, float(fit.arrays["area"]))
+    target = Target(
+        bundled, Similarity.scaling(), fit.samples, fit.normals, float(fit.arrays["area"])
+    )
     landmarks = np.vstack([face_landmarks(), np.full(3, np.nan)])[landmark_numbers]
     noise = np.where(np.isin(landmark_numbers, [*scheme.JAW, *scheme.BROWS]), 5.0, 0.6)
     bend = fit(target, landmarks, noise, [Stage(4, 2), Stage(1, 3), Stage(0.4, 4)])
@@ -40,10 +43,12 @@ def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays
     """Return the expression units, hair and lips of a template whose vertices lie `on_head`."""
     from scipy.spatial import KDTree
 
-    from lsfm.geometry.laplacian import fill_unknown, graph_laplacian
+    from lsfm.geometry.laplacian import edge_laplacian, fill_unknown, graph_laplacian
 
     head, marks = load_head(1), face_landmarks()
-    weights = np.array([head.expression_weights({name: BLINK if name == "eyeBlink" else 1}) for name in UNITS])
+    weights = np.array(
+        [head.expression_weights({name: BLINK if name == "eyeBlink" else 1}) for name in UNITS]
+    )
     fields = np.einsum("uk,kvd->vud", weights, head.expressions).reshape(len(head.base), -1)
     places = head.on_skin(on_head)
     x, y, z = np.abs(on_head[:, 0]), on_head[:, 1], on_head[:, 2]
@@ -55,9 +60,13 @@ def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays
     in_mouth = (x < marks[54, 0]) & (np.abs(above_lip_line) < 1.5)
     known = (lengths(head.mean.at(places) - on_head) < 6) & ~((in_eye | in_mouth) & (z > -10))
     laplacian = graph_laplacian(surface.triangles, len(on_head))
-    moves = np.column_stack([head.mean.at(places, head.smooth(fields)), np.sign(above_lip_line)])
-    moves = fill_unknown(laplacian, moves, known)
-    units = np.ascontiguousarray(moves[:, :-1].reshape(len(on_head), -1, 3).transpose(1, 0, 2), np.float32)
+    side = np.sign(fill_unknown(laplacian, np.sign(above_lip_line)[:, None], known)[:, 0])
+    # Where a template has skin between its lips, a single row of triangles is to stretch.
+    edges = unique_edges(surface.triangles)[0]
+    parts = in_mouth[edges].any(axis=1) & (side[edges[:, 0]] != side[edges[:, 1]])
+    laplacian = edge_laplacian(edges, np.where(parts, 1e-4, 1), len(on_head))
+    moves = fill_unknown(laplacian, head.mean.at(places, head.smooth(fields)), known)
+    units = np.ascontiguousarray(moves.reshape(len(on_head), -1, 3).transpose(1, 0, 2), np.float32)
 
     samples = coarse["sample_vertices"]
     beside_landmarks = KDTree(surface.vertices).query(coarse["nodes"][len(samples) :])[1]
@@ -66,5 +75,7 @@ def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays
         "units": units[:, np.r_[samples, beside_landmarks]],
         "vertex_units": units,
         "vertex_hair": may_be_hair(on_head),
-        "lip_side": np.where(on_lips, moves[:, -1] * np.minimum(1.3 - 1.3 * np.abs(above_lip_line) / 7, 1), 0),
+        "lip_side": np.where(
+            on_lips, side * np.minimum(1.3 - 1.3 * np.abs(above_lip_line) / 7, 1), 0
+        ),
     }

@@ -45,9 +45,13 @@ def find_hair(arrays: Arrays, matches: Matches, height: np.ndarray, target: Targ
     """Return which samples lie on hair; `height` is how far each has moved along its normal."""
     is_hair = np.zeros(len(matches.gap), bool)
     if len(zone := arrays.get("hair_zone", np.empty(0))):
-        roughness = target.roughness[target.surface.triangles[matches.places.triangle[zone]]].mean(axis=1)
+        roughness = target.roughness[target.surface.triangles[matches.places.triangle[zone]]].mean(
+            axis=1
+        )
         tilt = np.hypot(SKIN_TILT, 2.5 * target.noise / target.spacing)
-        odd = (matches.agreement[zone] < np.cos(tilt)) | (roughness > 3 * target.noise + 0.05 * target.spacing)
+        odd = (matches.agreement[zone] < np.cos(tilt)) | (
+            roughness > 3 * target.noise + 0.05 * target.spacing
+        )
         over_scan = matches.agreement[zone] > -1  # a hole is no hair
         bump = arrays["hair_bump"] @ (height[zone] + matches.gap[zone] * over_scan)
         odd = over_scan & (odd | (np.abs(bump) > SKIN_BUMP + target.noise))

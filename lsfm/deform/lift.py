@@ -15,12 +15,20 @@ def lift_arrays(samples: np.ndarray, points: np.ndarray) -> Arrays:
     distance, index = KDTree(samples).query(points, min(NEAREST + 1, len(samples)))
     radius, distance, index = distance[:, -1:] * 1.0001, distance[:, :-1], index[:, :-1]
     weight = (1 - (distance / radius) ** 2) ** 3  # zero where a sample drops out, so no seams
-    basis = np.dstack([np.ones(index.shape), (samples[index] - points[:, None]) / radius[..., None]])
+    basis = np.dstack(
+        [np.ones(index.shape), (samples[index] - points[:, None]) / radius[..., None]]
+    )
     weighted = basis * weight[..., None]
     # The samples lie on a sheet, so the slope across it needs holding down.
-    moments = weighted.transpose(0, 2, 1) @ basis + np.diag([0, 1, 1, 1]) * 0.003 * weight.sum(axis=1)[:, None, None]
+    moments = (
+        weighted.transpose(0, 2, 1) @ basis
+        + np.diag([0, 1, 1, 1]) * 0.003 * weight.sum(axis=1)[:, None, None]
+    )
     first = np.linalg.solve(moments, np.broadcast_to(np.eye(4)[:, :1], (len(points), 4, 1)))
-    return {"lift_index": index.astype(np.uint16), "lift_weight": (weighted @ first)[..., 0].astype(np.float32)}
+    return {
+        "lift_index": index.astype(np.uint16),
+        "lift_weight": (weighted @ first)[..., 0].astype(np.float32),
+    }
 
 
 def lift(arrays: Arrays, field: np.ndarray) -> np.ndarray:

@@ -13,7 +13,11 @@ from lsfm.geometry.procrustes import procrustes
 from lsfm.geometry.surface import Surface
 
 ANY_WAY = {160: 2.0, 80: 1.0, 40: 1.3, 20: 0.4, 10: 0.2}
-AT_FEATURES = {40: 0.7, 10: 2.5, 5: 1.5}  # noses, lips and lids vary without dragging the cheeks along
+AT_FEATURES = {
+    40: 0.7,
+    10: 2.5,
+    5: 1.5,
+}  # noses, lips and lids vary without dragging the cheeks along
 OUTWARDS = {80: 1.5, 20: 3.3}  # soft tissue thickens along the smoothed normal, and does not slide
 IN_DEPTH = {40: 2.3, 20: 1.5}  # faces only: the profile varies more than the front view
 POSE = 10.0  # what the first alignment may have missed, at 50 mm from the centre
@@ -81,27 +85,40 @@ def covariance(
 ) -> np.ndarray:
     """Return the covariance of the displacements of n points, shape (3, n, 3, n), in float32."""
     n = len(points)
-    outward = {r: normalised(closeness(points, samples, min(0.7 * r, 30)) @ normals) for r in OUTWARDS}
+    outward = {
+        r: normalised(closeness(points, samples, min(0.7 * r, 30)) @ normals) for r in OUTWARDS
+    }
     feature_pairs = np.outer(feature, feature).astype(np.float32)
     result = np.zeros((3, n, 3, n), np.float32)
     sides = [(points, np.eye(3), 1.0)]
     if mirror is not None:
-        sides.append((mirror(points), np.eye(3) - 2 * np.outer(mirror.normal, mirror.normal), SYMMETRY))
+        sides.append(
+            (mirror(points), np.eye(3) - 2 * np.outer(mirror.normal, mirror.normal), SYMMETRY)
+        )
     for others, turn, share in sides:
         share *= 2 / len(sides)
-        near = {r: np.float32(share) * closeness(points, others, r) for r in {*ANY_WAY, *AT_FEATURES, *OUTWARDS, *IN_DEPTH}}
+        near = {
+            r: np.float32(share) * closeness(points, others, r)
+            for r in {*ANY_WAY, *AT_FEATURES, *OUTWARDS, *IN_DEPTH}
+        }
         scalar = sum(size**2 * near[r] for r, size in ANY_WAY.items())
         scalar += feature_pairs * sum(size**2 * near[r] for r, size in AT_FEATURES.items())
         for a, b in zip(*np.nonzero(turn)):
             result[a, :, b] += np.float32(turn[a, b]) * scalar
         for r, size in OUTWARDS.items():
-            along = (size * outward[r].T * np.sqrt(1 if others is points else OUTWARD_SYMMETRY)).astype(np.float32)
+            along = (
+                size * outward[r].T * np.sqrt(1 if others is points else OUTWARD_SYMMETRY)
+            ).astype(np.float32)
             for a in range(3):
                 result[a] += (along[a, :, None] * near[r])[:, None] * along
         if is_face:
             result[2, :, 2] += sum(size**2 * near[r] for r, size in IN_DEPTH.items())
     arm = (points - samples.mean(axis=0)) / 50
-    moves = [arm, *(np.cross(axis, arm) for axis in np.eye(3)), *(0 * arm + axis for axis in np.eye(3))]
+    moves = [
+        arm,
+        *(np.cross(axis, arm) for axis in np.eye(3)),
+        *(0 * arm + axis for axis in np.eye(3)),
+    ]
     pose = (POSE * np.array(moves).transpose(0, 2, 1).reshape(7, -1)).astype(np.float32)
     result += (pose.T @ pose).reshape(result.shape)
     return result

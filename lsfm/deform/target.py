@@ -92,8 +92,10 @@ class Target:
         self.noise, self.spacing = (float(np.median(x[under])) for x in (self.roughness, spacing))
         facing = np.sign(dot_rows(scan.surface.at(hits, scan.surface.normals), normals)[hit])
         votes = np.bincount(scan.piece[hits.triangle[hit]], facing, len(piece_area))
-        layered = single_sheet and has_second_sheet(scan.surface, scan.surface.at(hits)[hit], normals[hit])
-        scan = scan.flip((votes < 0)[scan.piece])
+        layered = single_sheet and has_second_sheet(
+            scan.surface, scan.surface.at(hits)[hit], normals[hit]
+        )
+        scan = scan.flip((votes < 0)[scan.piece]) if votes.min() < 0 else scan
         self.scan = scan.keep(_outer_sheet(scan.surface, samples, normals)) if layered else scan
         self.surface = self.scan.surface
 
@@ -109,7 +111,9 @@ class Target:
 
 def has_second_sheet(surface: Surface, points: np.ndarray, normals: np.ndarray) -> bool:
     """Return whether many of these points on a surface have more surface close behind them."""
-    return bool(np.mean(surface.cast(points - 0.05 * normals, -normals, SHELL_DEPTH).triangle >= 0) > 0.4)
+    return bool(
+        np.mean(surface.cast(points - 0.05 * normals, -normals, SHELL_DEPTH).triangle >= 0) > 0.4
+    )
 
 
 def _outer_sheet(surface: Surface, samples: np.ndarray, normals: np.ndarray) -> np.ndarray:
@@ -120,7 +124,9 @@ def _outer_sheet(surface: Surface, samples: np.ndarray, normals: np.ndarray) -> 
     return is_exposed(surface, centres, outward, 3 * SHELL_DEPTH)
 
 
-def is_exposed(surface: Surface, points: np.ndarray, outward: np.ndarray, reach: float) -> np.ndarray:
+def is_exposed(
+    surface: Surface, points: np.ndarray, outward: np.ndarray, reach: float
+) -> np.ndarray:
     """Return whether each point on a surface can be seen from about its `outward` direction."""
     hidden = np.arange(len(points))
     for lean in 0.7 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]):
@@ -141,7 +147,11 @@ def _relate(
     points: np.ndarray,
     point_normals: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    normals, gaps, agreement = np.zeros_like(points), np.zeros(len(points)), np.full(len(points), -1.0)
+    normals, gaps, agreement = (
+        np.zeros_like(points),
+        np.zeros(len(points)),
+        np.full(len(points), -1.0),
+    )
     for i in range(len(points)):
         t = triangle[i]
         if t < 0:
@@ -158,10 +168,14 @@ def _relate(
         bulge = 0.0
         for k in range(3):
             v = triangles[t, k]
-            bulge += 0.5 * weights[i, k] * (
-                (vertices[v, 0] - x) * vertex_normals[v, 0]
-                + (vertices[v, 1] - y) * vertex_normals[v, 1]
-                + (vertices[v, 2] - z) * vertex_normals[v, 2]
+            bulge += (
+                0.5
+                * weights[i, k]
+                * (
+                    (vertices[v, 0] - x) * vertex_normals[v, 0]
+                    + (vertices[v, 1] - y) * vertex_normals[v, 1]
+                    + (vertices[v, 2] - z) * vertex_normals[v, 2]
+                )
             )
         length = np.sqrt(nx * nx + ny * ny + nz * nz) + 1e-30
         nx, ny, nz = nx / length, ny / length, nz / length
@@ -170,5 +184,7 @@ def _relate(
         normals[i, 0], normals[i, 1], normals[i, 2], gaps[i] = nx, ny, nz, along + bulge
         sideways_squared = x * x + y * y + z * z - along * along
         if not (on_rim and sideways_squared > 0.05 + 0.3 * along * along):
-            agreement[i] = nx * point_normals[i, 0] + ny * point_normals[i, 1] + nz * point_normals[i, 2]
+            agreement[i] = (
+                nx * point_normals[i, 0] + ny * point_normals[i, 1] + nz * point_normals[i, 2]
+            )
     return normals, gaps, agreement

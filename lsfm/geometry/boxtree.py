@@ -123,7 +123,9 @@ def _cross(a: Vector, b: Vector) -> Vector:
 
 
 @kernel
-def _nearest_in_triangle(p: Vector, a: Vector, b: Vector, c: Vector) -> tuple[float, float, float, int]:
+def _nearest_in_triangle(
+    p: Vector, a: Vector, b: Vector, c: Vector
+) -> tuple[float, float, float, int]:
     """Return the squared distance, the weights of b and c, and the edge that p is beyond, or -1."""
     u, v, w = _minus(b, a), _minus(c, a), _minus(p, a)
     uu, uv, vv, wu, wv = _dot(u, u), _dot(u, v), _dot(v, v), _dot(w, u), _dot(w, v)

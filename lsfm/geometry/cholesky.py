@@ -16,7 +16,9 @@ def factorise(matrix: sp.spmatrix) -> Any:
     """Return SuperLU's factors, with a symmetric ordering and no pivoting."""
     from scipy.sparse.linalg import splu
 
-    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    return splu(
+        matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+    )
 
 
 def stored_factor(matrix: sp.spmatrix, drop: float = 0.0) -> dict[str, np.ndarray]:

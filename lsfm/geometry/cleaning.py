@@ -8,7 +8,7 @@ import numpy as np
 
 from lsfm.errors import LsfmError
 from lsfm.geometry.colour import colours_at
-from lsfm.geometry.measure import area_vectors, dot_rows, interpolate, lengths
+from lsfm.geometry.measure import area_vectors, interpolate, lengths
 from lsfm.geometry.pointcloud import triangulate
 from lsfm.geometry.surface import Places, Surface
 from lsfm.geometry.topology import first_at_same_place, wind_pieces
@@ -45,15 +45,21 @@ class Cleaned(NamedTuple):
         if not which.any():
             return self
         old = self.surface
-        surface = Surface(old.vertices, np.where(which[:, None], old.triangles[:, ::-1], old.triangles))
-        surface.neighbours = np.where(which[:, None], old.neighbours[:, ::-1], old.neighbours)
+        surface = Surface(old.vertices, old.triangles.copy())
+        surface.neighbours, rows = old.neighbours.copy(), np.flatnonzero(which)
+        for table in (surface.triangles, surface.neighbours):
+            table[rows, 0], table[rows, 2] = table[rows, 2], table[rows, 0]
         return self._replace(surface=surface, flipped=self.flipped ^ which)
 
     def keep(self, which: np.ndarray) -> Cleaned:
         """Return it with only the marked triangles."""
         if which.all():
             return self
-        surface = Surface(self.surface.vertices, self.surface.triangles[which])
+        surface = Surface(self.surface.vertices, self.surface.triangles.compress(which, axis=0))
+        renumbered = np.append(
+            np.where(which, np.cumsum(which, dtype=np.int32) - 1, -1), np.int32(-1)
+        )
+        surface.neighbours = renumbered.take(self.surface.neighbours.compress(which, axis=0))
         return Cleaned(self.mesh, surface, *(column[which] for column in self[2:]))
 
     def moved(self, vertices: np.ndarray) -> Cleaned:
@@ -105,26 +111,49 @@ def _clean(mesh: Mesh) -> Cleaned:
     surface = Surface(vertices, triangles)
     piece, sign = wind_pieces(triangles, surface.neighbours)
     normals = area_vectors(vertices, triangles)
-    area, corner = lengths(normals), vertices.take(triangles[:, 0], axis=0)
-    # A piece faces outwards if the cone from its own centre to it has a positive volume.
-    centre, total = (
-        np.column_stack([np.bincount(piece, weight * column) for column in values.T])
-        for weight, values in ((area, corner), (sign, normals))
-    )
-    centre /= np.bincount(piece, area)[:, None] + 1e-300
-    volume = np.bincount(piece, sign * dot_rows(corner, normals)) - dot_rows(centre, total)
+    area = lengths(normals)
+    volume = _cone_volumes(vertices, triangles, normals, area, piece, sign)
     cleaned = Cleaned(mesh, surface, source, np.zeros(len(source), bool), piece, area)
     return cleaned.flip((sign < 0) ^ (volume < 0)[piece])
 
 
 @kernel
+def _cone_volumes(
+    vertices: np.ndarray,
+    triangles: np.ndarray,
+    normals: np.ndarray,
+    area: np.ndarray,
+    piece: np.ndarray,
+    sign: np.ndarray,
+) -> np.ndarray:
+    """Return the volume of the cone from each piece's centre to it: positive if it faces outwards."""
+    n_pieces = piece.max() + 1
+    centre, total, volume = np.zeros((n_pieces, 3)), np.zeros(n_pieces), np.zeros(n_pieces)
+    for t in range(len(triangles)):
+        total[piece[t]] += area[t]
+        for k in range(3):
+            centre[piece[t], k] += area[t] * vertices[triangles[t, 0], k]
+    for t in range(len(triangles)):
+        for k in range(3):
+            arm = vertices[triangles[t, 0], k] - centre[piece[t], k] / (total[piece[t]] + 1e-300)
+            volume[piece[t]] += sign[t] * arm * normals[t, k]
+    return volume
+
+
+@kernel
 def _usable(triangles: np.ndarray, renumbered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     kept, source = np.empty_like(triangles), np.empty(len(triangles), np.int32)
-    latest = np.full(len(renumbered), -1, np.int32)  # a chain of the kept triangles at each lowest corner
+    latest = np.full(
+        len(renumbered), -1, np.int32
+    )  # a chain of the kept triangles at each lowest corner
     earlier = np.empty(len(triangles), np.int32)
     count = 0
     for t in range(len(triangles)):
-        a, b, c = renumbered[triangles[t, 0]], renumbered[triangles[t, 1]], renumbered[triangles[t, 2]]
+        a, b, c = (
+            renumbered[triangles[t, 0]],
+            renumbered[triangles[t, 1]],
+            renumbered[triangles[t, 2]],
+        )
         if min(a, b, c) < 0 or a == b or b == c or a == c:
             continue
         other = latest[min(a, b, c)]
@@ -143,7 +172,11 @@ def _usable(triangles: np.ndarray, renumbered: np.ndarray) -> tuple[np.ndarray, 
 @kernel
 def ring_offsets(vertices: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the step from each vertex to the centre of its neighbours, and how far apart those are."""
-    offsets, spacing, count = np.zeros_like(vertices), np.zeros(len(vertices)), np.zeros(len(vertices))
+    offsets, spacing, count = (
+        np.zeros_like(vertices),
+        np.zeros(len(vertices)),
+        np.zeros(len(vertices)),
+    )
     for t in range(len(triangles)):
         for k in range(3):
             v, a, b = triangles[t, k], triangles[t, k - 1], triangles[t, k - 2]

@@ -46,9 +46,17 @@ def sample_image(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     result = np.full((len(pixels), depth), np.nan)
     for i in range(len(pixels)):
         if np.isfinite(pixels[i, 0] + pixels[i, 1]):
-            x, y = min(max(pixels[i, 0], 0.0), width - 1.0), min(max(pixels[i, 1], 0.0), height - 1.0)
+            x, y = (
+                min(max(pixels[i, 0], 0.0), width - 1.0),
+                min(max(pixels[i, 1], 0.0), height - 1.0),
+            )
             left, top = int(x), int(y)
-            right, bottom, s, t = min(left + 1, width - 1), min(top + 1, height - 1), x - left, y - top
+            right, bottom, s, t = (
+                min(left + 1, width - 1),
+                min(top + 1, height - 1),
+                x - left,
+                y - top,
+            )
             for k in range(depth):
                 above = (1 - s) * image[top, left, k] + s * image[top, right, k]
                 below = (1 - s) * image[bottom, left, k] + s * image[bottom, right, k]

@@ -32,7 +32,9 @@ class Similarity:
 
     def then(self, other: Similarity) -> Similarity:
         """Return the map that applies this one and then `other`."""
-        return Similarity(other.rotation @ self.rotation, other.scale * self.scale, other(self.shift))
+        return Similarity(
+            other.rotation @ self.rotation, other.scale * self.scale, other(self.shift)
+        )
 
 
 def centroid_size(points: np.ndarray) -> float:

@@ -8,7 +8,9 @@ import numpy as np
 from lsfm.errors import ReadError
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
-AXIS_NAME = re.compile(r"^(?:(?:pos(?:ition)?|coord\w*)[ _.]?)?([xyz])(?:[ _.]?(?:\(.*\)|\[.*\]|[mc]?m|coord\w*))?$")
+AXIS_NAME = re.compile(
+    r"^(?:(?:pos(?:ition)?|coord\w*)[ _.]?)?([xyz])(?:[ _.]?(?:\(.*\)|\[.*\]|[mc]?m|coord\w*))?$"
+)
 
 
 def parse_points(text: str) -> np.ndarray:
@@ -20,19 +22,24 @@ def parse_points(text: str) -> np.ndarray:
     lines = {
         number: line
         for number, line in enumerate(text.replace("\u2212", "-").splitlines(), 1)
-        if line.strip(" \t,;\xa0") and not line.lstrip().startswith(("#", "//", "%", "sep="))
+        if line.strip() and not line.lstrip().startswith(("#", "//", "%", "sep="))
     }
     rows = dict(zip(lines, _split(list(lines.values()))))
+    rows = _without_empty(rows)
     header = next((number for number, row in rows.items() if _axis_columns(row)), None)
     if header is not None:
         columns = _axis_columns(rows[header])
-        body = {number: row for number, row in rows.items() if number > header and row != rows[header]}
-        shift = min((len(row) - len(rows[header]) for row in body.values()), default=0) == 1  # R's row names
+        body = {
+            number: row for number, row in rows.items() if number > header and row != rows[header]
+        }
+        shift = (
+            min((len(row) - len(rows[header]) for row in body.values()), default=0) == 1
+        )  # R's row names
         columns = [column + shift for column in columns]
     else:
         counts = {number: sum(map(_is_number, row)) for number, row in rows.items()}
         first = next((n for n, row in rows.items() if counts[n] >= 2 or _is_skipped(row)), None)
-        if first is None or max(counts.values()) < 2:
+        if first is None or max(counts.values(), default=0) < 2:
             raise ReadError("it holds no rows of coordinates")
         body = {number: row for number, row in rows.items() if number >= first}
         columns = _coordinate_columns(list(body.values()))
@@ -41,13 +48,29 @@ def parse_points(text: str) -> np.ndarray:
     return np.array([_point(number, row, columns) for number, row in body.items()])
 
 
+def _without_empty(rows: dict[int, list[str]]) -> dict[int, list[str]]:
+    """Drop rows of empty cells, but for those among bare coordinates: there one is a missing point."""
+    filled = [number for number, row in rows.items() if any(row)]
+    is_bare = all(len(rows[number]) <= 3 for number in filled)
+    points = [number for number in filled if sum(map(_is_number, rows[number])) >= 2] or [0]
+    return {
+        n: row for n, row in rows.items() if any(row) or (is_bare and points[0] < n < points[-1])
+    }
+
+
 def _split(lines: list[str]) -> list[list[str]]:
     def common(pattern: str) -> bool:
         return sum(bool(re.search(pattern, line)) for line in lines) > len(lines) / 2
 
     spaced_numbers = common(r"\d,\d+\s+[-+]?\d")  # decimal commas, with spaces between the numbers
-    separator = next((s for s in ";\t|," if common(re.escape(s)) and not (s == "," and spaced_numbers)), None)
-    cells = csv.reader((line if separator else " ".join(line.split()) for line in lines), delimiter=separator or " ", skipinitialspace=True)
+    separator = next(
+        (s for s in ";\t|," if common(re.escape(s)) and not (s == "," and spaced_numbers)), None
+    )
+    cells = csv.reader(
+        (line if separator else " ".join(line.split()) for line in lines),
+        delimiter=separator or " ",
+        skipinitialspace=True,
+    )
     return [[cell.strip() for cell in row] for row in cells]
 
 
@@ -73,14 +96,24 @@ def _is_skipped(row: list[str]) -> bool:
 
 def _coordinate_columns(rows: list[list[str]]) -> list[int]:
     width = max(map(len, rows))
-    numeric = [c for c in range(width) if sum(_is_number(r[c]) for r in rows if c < len(r)) > sum(c < len(r) and r[c].lower() not in MISSING for r in rows) / 2]
+    numeric = [
+        c
+        for c in range(width)
+        if sum(_is_number(r[c]) for r in rows if c < len(r))
+        > sum(c < len(r) and r[c].lower() not in MISSING for r in rows) / 2
+    ]
     if len(numeric) > 2:
-        first = [_number(r[numeric[0]]) if len(r) > numeric[0] and _is_number(r[numeric[0]]) else np.nan for r in rows]
+        first = [
+            _number(r[numeric[0]]) if len(r) > numeric[0] and _is_number(r[numeric[0]]) else np.nan
+            for r in rows
+        ]
         counts_up = len(rows) > 3 and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
         if counts_up or (len(numeric) == 4 and all(value == np.floor(value) for value in first)):
             numeric = numeric[1:]
     if len(numeric) not in (2, 3):
-        raise ReadError(f"it has {len(numeric)} columns of numbers; add a header that names x, y and z")
+        raise ReadError(
+            f"it has {len(numeric)} columns of numbers; add a header that names x, y and z"
+        )
     return numeric
 
 
@@ -88,7 +121,9 @@ def _point(number: int, row: list[str], columns: list[int]) -> list[float]:
     try:
         point = [_number(row[column]) if column < len(row) else np.nan for column in columns]
     except ValueError:
-        raise ReadError(f"line {number} has a coordinate that is no number: {' '.join(row)[:80]!r}") from None
+        raise ReadError(
+            f"line {number} has a coordinate that is no number: {' '.join(row)[:80]!r}"
+        ) from None
     if np.isnan(point).any() and not np.isnan(point).all():
         raise ReadError(f"line {number} has only some of its {len(columns)} coordinates")
     return point

@@ -20,15 +20,24 @@ RAS_TO_LPS = np.array([-1, -1, 1])
 
 def _parse_meshlab(text: str) -> np.ndarray:
     points = ElementTree.fromstring(text.strip()).iter("point")
-    return np.array([[float(p.attrib[a]) for a in "xyz"] if p.get("active") != "0" else MISSING_POINT for p in points])
+    return np.array(
+        [
+            [float(p.attrib[a]) for a in "xyz"] if p.get("active") != "0" else MISSING_POINT
+            for p in points
+        ]
+    )
 
 
 def _parse_slicer_csv(text: str) -> np.ndarray:
     # Slicer takes a mesh file to be in LPS, so that is the scan's own frame. Old files are RAS.
     system = re.search(r"CoordinateSystem\s*=\s*(\w+)", text)
-    rows = csv.reader(line for line in text.splitlines() if line.strip() and not line.startswith("#"))
+    rows = csv.reader(
+        line for line in text.splitlines() if line.strip() and not line.startswith("#")
+    )
     # Slicer appends the status to the 14 named columns; 0 is a point that was not placed.
-    points = np.array([MISSING_POINT if r[14:15] == ["0"] or "" in r[1:4] else r[1:4] for r in rows], float)
+    points = np.array(
+        [MISSING_POINT if r[14:15] == ["0"] or "" in r[1:4] else r[1:4] for r in rows], float
+    )
     return points if system and system[1] in ("LPS", "1") else points * RAS_TO_LPS
 
 
@@ -36,7 +45,10 @@ def _parse_slicer_json(text: str) -> np.ndarray:
     lists = [m for m in json.loads(text)["markups"] if m.get("type") == "Fiducial"]
     if len(lists) != 1:
         raise ReadError(f"it holds {len(lists)} point lists, and one is needed")
-    placed = [p.get("position") if p.get("positionStatus", "defined") == "defined" else None for p in lists[0]["controlPoints"]]
+    placed = [
+        p.get("position") if p.get("positionStatus", "defined") == "defined" else None
+        for p in lists[0]["controlPoints"]
+    ]
     points = np.array([position or MISSING_POINT for position in placed], float)
     return points * RAS_TO_LPS if lists[0].get("coordinateSystem") == "RAS" else points
 
@@ -44,7 +56,9 @@ def _parse_slicer_json(text: str) -> np.ndarray:
 def _parse_ljson(text: str) -> np.ndarray:
     content = json.loads(text)
     groups = content.get("groups", {"LJSON": content})
-    points = np.array(groups.get("LJSON", next(iter(groups.values())))["landmarks"]["points"], float)
+    points = np.array(
+        groups.get("LJSON", next(iter(groups.values())))["landmarks"]["points"], float
+    )
     return points[:, ::-1] if points.shape[1] == 2 else points  # in 2D, menpo puts y first
 
 
@@ -92,8 +106,17 @@ def read_landmarks(path: PathLike) -> np.ndarray:
             raise ReadError("it holds no points")
     except (LsfmError, OSError) as error:
         raise ReadError(f"cannot read {path.name}: {getattr(error, 'strerror', error)}") from None
-    except (ValueError, LookupError, TypeError, AttributeError, ElementTree.ParseError, csv.Error) as error:
-        raise ReadError(f"cannot read {path.name}: it is not a whole {suffix} file ({error!r})") from None
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ElementTree.ParseError,
+        csv.Error,
+    ) as error:
+        raise ReadError(
+            f"cannot read {path.name}: it is not a whole {suffix} file ({error!r})"
+        ) from None
     return np.where(np.isfinite(points).all(axis=1, keepdims=True), points, np.nan)
 
 
@@ -111,7 +134,8 @@ def landmark_bytes(points: np.ndarray, suffix: str = ".txt") -> bytes:
         text = f"<!DOCTYPE PickedPoints>\n<PickedPoints>\n{''.join(rows)}</PickedPoints>\n"
     elif suffix == ".mrk.json":
         controls = [
-            {"label": str(i)} | ({"position": point.tolist()} if present[i] else {"positionStatus": "undefined"})
+            {"label": str(i)}
+            | ({"position": point.tolist()} if present[i] else {"positionStatus": "undefined"})
             for i, point in enumerate(points)
         ]
         markup = {"type": "Fiducial", "coordinateSystem": "LPS", "controlPoints": controls}

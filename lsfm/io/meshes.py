@@ -48,7 +48,9 @@ class MeshFile:
                 raise ReadError("it is larger than the limit of 2 GB" if size else "it is empty")
             mesh = reader(self.path, companions or Companions(self.path, self.root))
             if not len(mesh.vertices):
-                raise ReadError(f"it holds no vertices; is it really {self.path.suffix[1:].upper()}?")
+                raise ReadError(
+                    f"it holds no vertices; is it really {self.path.suffix[1:].upper()}?"
+                )
         except (LsfmError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             raise ReadError(f"cannot read {self.path.name}: {cause}") from None
@@ -74,7 +76,9 @@ class MeshFolder(Sequence[Mesh]):
     @overload
     def __getitem__(self, index: slice) -> MeshFolder: ...
     def __getitem__(self, index: int | slice) -> Mesh | MeshFolder:
-        return MeshFolder(self.files[index]) if isinstance(index, slice) else self.files[index].read()
+        return (
+            MeshFolder(self.files[index]) if isinstance(index, slice) else self.files[index].read()
+        )
 
     def __repr__(self) -> str:
         return f"MeshFolder({len(self)} meshes)"
@@ -127,7 +131,9 @@ def _mesh_paths(root: Path) -> Iterator[Path]:
             continue
         visited.add(here.resolve())
         own = ("registered",) if RUN_FOLDER_MARK in folders else ()
-        folders[:] = sorted(f for f in folders if not f.startswith((".", "__MACOSX")) and f not in own)
+        folders[:] = sorted(
+            f for f in folders if not f.startswith((".", "__MACOSX")) and f not in own
+        )
         for name in names:
             if not name.startswith(".") and Path(name).suffix.lower() in READERS:
                 yield here / name

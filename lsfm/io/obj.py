@@ -23,7 +23,9 @@ def read_obj(path: Path, companions: Companions) -> Mesh:
     fault, rows, uvs, corners, counts, others = obj_parser.parse(np.frombuffer(text, np.uint8))
     if fault >= 0:
         line = text[fault : fault + 80].splitlines()[0].decode(errors="replace")
-        raise ReadError(f"line {len(text[: fault + 1].splitlines())} is damaged or cut short: {line!r}")
+        raise ReadError(
+            f"line {len(text[: fault + 1].splitlines())} is damaged or cut short: {line!r}"
+        )
     places, face = fan_triangles(counts)
     mesh = Mesh(rows[:, :3], corners[:, 0][places], _colours(rows))
 

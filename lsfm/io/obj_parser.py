@@ -16,7 +16,7 @@ POWERS_OF_TEN = 10.0 ** np.arange(309)
 
 @kernel
 def _ends_line(byte: int) -> bool:
-    return byte == NEWLINE or byte == RETURN or byte == HASH  # noqa: SIM109
+    return byte == NEWLINE or byte == RETURN or byte == HASH
 
 
 @kernel
@@ -145,4 +145,11 @@ def parse(text: np.ndarray) -> tuple:
             others[n_others, 0], others[n_others, 1], others[n_others, 2] = start, at, n_faces
             n_others += 1
         at += 1
-    return fault, rows[:n_rows], uvs[:n_uvs], corners[:n_corners], counts[:n_faces], others[:n_others]
+    return (
+        fault,
+        rows[:n_rows],
+        uvs[:n_uvs],
+        corners[:n_corners],
+        counts[:n_faces],
+        others[:n_others],
+    )

@@ -22,7 +22,11 @@ TYPES = {
     "int32": "i4", "uint32": "u4", "int64": "i8", "uint64": "u8", "float32": "f4", "float64": "f8",
 }  # fmt: skip
 BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
-COLOUR_NAMES = [("red", "green", "blue"), ("diffuse_red", "diffuse_green", "diffuse_blue"), ("r", "g", "b")]
+COLOUR_NAMES = [
+    ("red", "green", "blue"),
+    ("diffuse_red", "diffuse_green", "diffuse_blue"),
+    ("r", "g", "b"),
+]
 UV_NAMES = [("s", "t"), ("u", "v"), ("texture_u", "texture_v")]
 
 
@@ -52,7 +56,9 @@ def read_ply(path: Path, companions: Companions) -> Mesh:
     colours = vertex.columns(*COLOUR_NAMES)
     if colours is not None:
         kind = next(np.dtype(vertex.types[n[0]]) for n in COLOUR_NAMES if n[0] in vertex.types)
-        full = 65535 if colours.max() > 255 else 255 if kind.kind in "iu" or colours.max() > 1.5 else 1
+        full = (
+            65535 if colours.max() > 255 else 255 if kind.kind in "iu" or colours.max() > 1.5 else 1
+        )
         colours = np.clip(colours.astype(np.float32) / np.float32(full), 0, 1)
     observed = vertex.values.get("observed")
     key = next((name for name in ("vertex_indices", "vertex_index") if name in face.lengths), None)
@@ -129,7 +135,9 @@ def _read_rows(element: _Element, body: memoryview, form: str) -> int:
         for name, kind in element.types.items():
             if name in element.length_types:
                 length_type = stored(element.length_types[name])
-                length = int(np.frombuffer(body, length_type, 1, offset + np.dtype(fields).itemsize)[0])
+                length = int(
+                    np.frombuffer(body, length_type, 1, offset + np.dtype(fields).itemsize)[0]
+                )
                 fields += [(f"{name} length", length_type), (name, stored(kind), (length,))]
             else:
                 fields.append((name, stored(kind)))
@@ -155,7 +163,9 @@ def _read_rows(element: _Element, body: memoryview, form: str) -> int:
     for name in element.types:
         element.values[name] = np.concatenate([rows[name].reshape(-1) for rows in runs])
     for name in element.length_types:
-        element.lengths[name] = np.concatenate([rows[f"{name} length"] for rows in runs]).astype(int)
+        element.lengths[name] = np.concatenate([rows[f"{name} length"] for rows in runs]).astype(
+            int
+        )
     return offset
 
 
@@ -163,18 +173,26 @@ def ply_bytes(mesh: Mesh) -> bytes:
     """Return the mesh as binary PLY, with colours per vertex and its `observed` flags."""
     # Single precision is exact to a micrometre unless the scan lies very far from the origin.
     far = len(mesh.vertices) and np.abs(mesh.vertices[0]).max() > 100 * np.ptp(mesh.vertices[:, 0])
-    columns = {name: ("double" if far else "float", mesh.vertices[:, i]) for i, name in enumerate("xyz")}
+    columns = {
+        name: ("double" if far else "float", mesh.vertices[:, i]) for i, name in enumerate("xyz")
+    }
     if mesh.colours is not None:
         levels = mesh.colours * np.float32(255) + np.float32(0.5)
         columns |= {name: ("uchar", levels[:, i]) for i, name in enumerate(COLOUR_NAMES[0])}
     if mesh.observed is not None:
         columns["observed"] = ("uchar", mesh.observed)
-    rows = np.empty(len(mesh.vertices), [(name, "<" + TYPES[kind]) for name, (kind, _) in columns.items()])
+    rows = np.empty(
+        len(mesh.vertices), [(name, "<" + TYPES[kind]) for name, (kind, _) in columns.items()]
+    )
     for name, (_, values) in columns.items():
         rows[name] = values
     faces = np.empty(len(mesh.triangles), [("count", "u1"), ("corners", "<i4", 3)])
     faces["count"], faces["corners"] = 3, mesh.triangles
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(rows)}"]
     header += [f"property {kind} {name}" for name, (kind, _) in columns.items()]
-    header += [f"element face {len(faces)}", "property list uchar int vertex_indices", "end_header\n"]
+    header += [
+        f"element face {len(faces)}",
+        "property list uchar int vertex_indices",
+        "end_header\n",
+    ]
     return b"".join(["\n".join(header).encode(), rows.tobytes(), faces.tobytes()])

@@ -73,10 +73,16 @@ def _joined(parts: list[tuple[np.ndarray, Any]]) -> Mesh:
 
 def _vertex_colours(visual: Any) -> np.ndarray | None:
     # With a material, trimesh leaves the colours as the file has them.
-    colours = visual.vertex_colors if visual.kind == "vertex" else getattr(visual, "vertex_attributes", {}).get("color")
+    colours = (
+        visual.vertex_colors
+        if visual.kind == "vertex"
+        else getattr(visual, "vertex_attributes", {}).get("color")
+    )
     if colours is None or not len(colours):
         return None
-    return np.clip(colours[:, :3] / (1 if colours.dtype.kind == "f" else np.iinfo(colours.dtype).max), 0, 1)
+    return np.clip(
+        colours[:, :3] / (1 if colours.dtype.kind == "f" else np.iinfo(colours.dtype).max), 0, 1
+    )
 
 
 def exported_bytes(mesh: Mesh, kind: str) -> bytes:
@@ -85,5 +91,7 @@ def exported_bytes(mesh: Mesh, kind: str) -> bytes:
 
     colours = None if mesh.colours is None else np.round(255 * mesh.colours).astype(np.uint8)
     file = io.BytesIO()
-    trimesh.Trimesh(mesh.vertices, mesh.triangles, vertex_colors=colours, process=False).export(file, kind)
+    trimesh.Trimesh(mesh.vertices, mesh.triangles, vertex_colors=colours, process=False).export(
+        file, kind
+    )
     return file.getvalue()

@@ -58,8 +58,12 @@ class Landmarker(Estimator):
                 raise NoFaceError("a face was found, but the detector gave no points for it")
             landmarks, confidence = verdict.points, confidence_of(verdict)
         if others:
-            mesh = mesh.with_note(f"{1 + len(others)} faces found; took the one with the most surface")
-        mesh = mesh.replace(landmarks=landmarks, confidence=confidence, unit=unit or unit_of_face(face.frame.scale))
+            mesh = mesh.with_note(
+                f"{1 + len(others)} faces found; took the one with the most surface"
+            )
+        mesh = mesh.replace(
+            landmarks=landmarks, confidence=confidence, unit=unit or unit_of_face(face.frame.scale)
+        )
         return mesh.with_measures(
             landmarks="detected" if self.detector is None else "custom",
             landmark_confidence=float(np.median(confidence)),

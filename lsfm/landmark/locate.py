@@ -15,7 +15,14 @@ from lsfm.geometry.cleaning import Cleaned, clean
 from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import Similarity, procrustes
 from lsfm.landmark.detectors import Detector, DlibDetector
-from lsfm.landmark.framing import CLOSE_UP_PIXELS, PORTRAIT_PIXELS, close_up_camera, close_up_maps, ear_camera, portrait_camera
+from lsfm.landmark.framing import (
+    CLOSE_UP_PIXELS,
+    PORTRAIT_PIXELS,
+    close_up_camera,
+    close_up_maps,
+    ear_camera,
+    portrait_camera,
+)
 from lsfm.landmark.portraits import picture
 from lsfm.landmark.refiner import EAR_POINTS, REFINED, refine
 from lsfm.landmark.voting import Vote, back_project, vote
@@ -54,7 +61,11 @@ class Face(NamedTuple):
 
 
 def detect_in_views(
-    scan: Cleaned, frame: Similarity, detector: Detector, angles: tuple, pixels: int = PORTRAIT_PIXELS
+    scan: Cleaned,
+    frame: Similarity,
+    detector: Detector,
+    angles: tuple,
+    pixels: int = PORTRAIT_PIXELS,
 ) -> Vote | None:
     """Run a detector on portraits from each (yaw, pitch); None if it answers in fewer than two."""
     in_colour = getattr(detector, "uses_colour", True)
@@ -66,7 +77,9 @@ def detect_in_views(
 
 def confidence_of(verdict: Vote, doubt: np.ndarray | float = 0.0) -> np.ndarray:
     """Return a confidence from 0 to 1 from the views' agreement and from visibility."""
-    return (0.25 + 0.75 * verdict.visible) / np.sqrt(1 + (verdict.disagreement / 1.2) ** 2 + doubt**2)
+    return (0.25 + 0.75 * verdict.visible) / np.sqrt(
+        1 + (verdict.disagreement / 1.2) ** 2 + doubt**2
+    )
 
 
 def locate(scan: Cleaned, guess: Similarity) -> Face | None:
@@ -103,7 +116,9 @@ def _plausible_frame(points: np.ndarray, towards_camera: np.ndarray) -> Similari
         return None
     depth = points @ frame.rotation[:, 2] / frame.scale
     nose, corners = (d[np.isfinite(d)] for d in (depth[28:31], depth[[36, 39, 42, 45, 48, 54]]))
-    return None if len(nose) and len(corners) and nose.max() - corners.mean() < LEAST_NOSE else frame
+    return (
+        None if len(nose) and len(corners) and nose.max() - corners.mean() < LEAST_NOSE else frame
+    )
 
 
 def _refine(scan: Cleaned, frame: Similarity, angles: tuple) -> tuple[Vote, np.ndarray]:
@@ -113,7 +128,9 @@ def _refine(scan: Cleaned, frame: Similarity, angles: tuple) -> tuple[Vote, np.n
         maps = close_up_maps(view, scan.colours_at(view.places) if scan.mesh.has_colour else None)
         if number % 2:  # every other view is mirrored, which cancels any bias to one side
             partner = np.searchsorted(REFINED, scheme.MIRROR[REFINED])
-            found, width = (x[partner] for x in refine(maps[:, ::-1] * np.float32([-1, 1, 1, 1, 1, 1]), "face"))
+            found, width = (
+                x[partner] for x in refine(maps[:, ::-1] * np.float32([-1, 1, 1, 1, 1, 1]), "face")
+            )
             found[:, 0] = CLOSE_UP_PIXELS - 1 - found[:, 0]
         else:
             found, width = refine(maps, "face")
@@ -136,7 +153,9 @@ def _ears(scan: Cleaned, frame: Similarity) -> tuple[np.ndarray, np.ndarray]:
     return np.vstack(points), np.hstack(confidence)
 
 
-def _complete(scan: Cleaned, frame: Similarity, points: np.ndarray, confidence: np.ndarray) -> Face | None:
+def _complete(
+    scan: Cleaned, frame: Similarity, points: np.ndarray, confidence: np.ndarray
+) -> Face | None:
     """Bend the bundled face onto the scan, to check the find and to place the jaw line."""
     fit, to_head = _face_fit(), frame.inverse()
     target = Target(scan, to_head, fit.samples, fit.normals, float(fit.arrays["area"]))
@@ -157,9 +176,16 @@ def _complete(scan: Cleaned, frame: Similarity, points: np.ndarray, confidence: 
     points += share[:, None] * (feet - points)
     # The jaw line is only as sure as the ear above it.
     by_ear = np.zeros(len(points))
-    by_ear[16:11:-1], by_ear[:5] = np.outer(ear_confidence.reshape(2, -1).mean(axis=1), [1, 1, 1, 0.6, 0.3])
+    by_ear[16:11:-1], by_ear[:5] = np.outer(
+        ear_confidence.reshape(2, -1).mean(axis=1), [1, 1, 1, 0.6, 0.3]
+    )
     confidence = np.where(unseen, 0.03 + share * np.maximum(by_ear, 0.08), confidence)
-    return Face(frame, frame(points), confidence, float(covered.mean() * fit.arrays["area"] * frame.scale**2))
+    return Face(
+        frame,
+        frame(points),
+        confidence,
+        float(covered.mean() * fit.arrays["area"] * frame.scale**2),
+    )
 
 
 @cache
@@ -169,6 +195,8 @@ def _face_fit() -> CoarseFit:
         with_ears = np.vstack([marks, EAR_POINTS, EAR_POINTS * [-1, 1, 1]])
         arrays = coarse_arrays(surface, with_ears, marks[27:], 400, is_face=True)
         face = face_arrays(surface, surface.vertices, arrays)
-        return arrays | {name: array for name, array in face.items() if not name.startswith("vertex")}
+        return arrays | {
+            name: array for name, array in face.items() if not name.startswith("vertex")
+        }
 
     return CoarseFit(cached_arrays("landmarker", compute))

@@ -28,7 +28,9 @@ def jittered(
     frame: Similarity, rng: np.random.Generator, degrees: float, shift: float, scale: float
 ) -> Similarity:
     """Return the frame as a first guess might have it; the numbers are standard deviations."""
-    error = Similarity(turn(*rng.normal(0, degrees, 3)), np.exp(rng.normal(0, scale)), rng.normal(0, shift, 3))
+    error = Similarity(
+        turn(*rng.normal(0, degrees, 3)), np.exp(rng.normal(0, scale)), rng.normal(0, shift, 3)
+    )
     return error.then(frame)
 
 
@@ -52,7 +54,13 @@ def train_on_portraits(examples: Iterable[Portrait], path: PathLike, n_jobs: int
     for image, points in examples:
         box = dlib.rectangle(*face_box(len(image)))
         images.append(image)
-        shapes.append([dlib.full_object_detection(box, [dlib.point(*p) for p in np.round(points).astype(int).tolist()])])
+        shapes.append(
+            [
+                dlib.full_object_detection(
+                    box, [dlib.point(*p) for p in np.round(points).astype(int).tolist()]
+                )
+            ]
+        )
     options = dlib.shape_predictor_training_options()
     options.cascade_depth, options.num_trees_per_cascade_level, options.tree_depth = 12, 100, 4
     options.nu, options.feature_pool_size, options.num_test_splits = 0.15, 500, 40

@@ -49,11 +49,15 @@ def refine(maps: np.ndarray, part: str) -> tuple[np.ndarray, np.ndarray]:
 
     `part` is ``"face"`` for the `REFINED` landmarks, or ``"ear"`` for the `EAR_POINTS`.
     """
-    scores = network(maps, partial(_convolve, _weights(part)), lambda x: x.repeat(2, axis=0).repeat(2, axis=1))
+    scores = network(
+        maps, partial(_convolve, _weights(part)), lambda x: x.repeat(2, axis=0).repeat(2, axis=1)
+    )
     rows, columns = np.indices(scores.shape[:2]).reshape(2, -1) * CELL + (CELL - 1) / 2
     scores = scores.reshape(len(rows), -1)
     heat = np.exp(np.maximum(scores - scores.max(axis=0), -30))
-    x, y, squared = np.array([columns, rows, columns**2 + rows**2]) @ (heat / heat.sum(axis=0, dtype=float))
+    x, y, squared = np.array([columns, rows, columns**2 + rows**2]) @ (
+        heat / heat.sum(axis=0, dtype=float)
+    )
     return np.column_stack([x, y]), np.sqrt(np.maximum(squared - x * x - y * y, 0) / 2)
 
 
@@ -64,7 +68,9 @@ def _convolve(weights: dict[str, np.ndarray], name: str, image: np.ndarray) -> n
     windows = sliding_window_view(padded, (size, size), axis=(0, 1))[::stride, ::stride]
     patches = windows.transpose(0, 1, 3, 4, 2).reshape(windows.shape[0] * windows.shape[1], -1)
     result = patches @ weights[name].reshape(-1, outputs) + weights[f"{name}_bias"]
-    return (result if name == "head" else np.maximum(result, 0)).reshape(*windows.shape[:2], outputs)
+    return (result if name == "head" else np.maximum(result, 0)).reshape(
+        *windows.shape[:2], outputs
+    )
 
 
 @cache

@@ -51,7 +51,11 @@ def candidates(scan: Cleaned) -> Iterator[list[Similarity]]:
     plan = [
         *((HEAD_PIXELS, *pose) for pose in likely),
         *((BUST_PIXELS, *pose) for pose in likely),
-        *((pixels, direction, ROLLS) for pixels in (HEAD_PIXELS, BUST_PIXELS) for direction in around),
+        *(
+            (pixels, direction, ROLLS)
+            for pixels in (HEAD_PIXELS, BUST_PIXELS)
+            for direction in around
+        ),
     ]
     for pixels, direction, rolls in plan:
         yaw, pitch = np.degrees([np.arctan2(direction[0], direction[2]), np.arcsin(direction[1])])
@@ -79,7 +83,9 @@ def _faces_in(view: View, roll: int) -> list[Similarity]:
         depth = view.xyz.reshape(-1, 3)[inside[inside >= 0]] @ camera.rotation[2]
         if np.isfinite(depth).sum() > half * half:
             axes = rolled @ camera.rotation
-            point = Camera(axes, camera.target, camera.span, camera.pixels).rays(np.array([[x, y]]))[0][0]
+            point = Camera(axes, camera.target, camera.span, camera.pixels).rays(
+                np.array([[x, y]])
+            )[0][0]
             point += (np.nanmedian(depth) - point @ axes[2]) * axes[2]
             scale = box.width() * camera.span / camera.pixels / FACE_BOX_SPAN
             frames.append(Similarity(axes.T, scale, point - scale * axes.T @ FACE_CENTRE))
@@ -93,7 +99,11 @@ def _rolled_pixels(pixels: int, roll: int) -> np.ndarray:
     rows, columns = np.indices((pixels, pixels)) - middle
     x, y = np.tensordot(turn(roll=roll)[:2, :2].T, [columns, -rows], 1)
     row, column = np.round([middle - y, middle + x]).astype(int)
-    return np.where((np.minimum(row, column) >= 0) & (np.maximum(row, column) < pixels), row * pixels + column, -1)
+    return np.where(
+        (np.minimum(row, column) >= 0) & (np.maximum(row, column) < pixels),
+        row * pixels + column,
+        -1,
+    )
 
 
 @cache
@@ -115,5 +125,7 @@ def face_detector() -> Any:
 def six_sides(surface: Surface, centre: np.ndarray, radius: float) -> np.ndarray:
     """Return a picture of a scan along each of its axes, as RGB of uint8."""
     sides = [(0, 0), (90, 0), (180, 0), (270, 0), (0, 90), (0, -90)]
-    tiles = [View(surface, Camera(turn(*side), centre, 2.1 * radius, 200)).shaded() for side in sides]
+    tiles = [
+        View(surface, Camera(turn(*side), centre, 2.1 * radius, 200)).shaded() for side in sides
+    ]
     return np.dstack([np.block([tiles[:3], tiles[3:]])] * 3)

@@ -32,11 +32,19 @@ class SharedLandmarks:
         for file in files[:ATTEMPTS]:
             with suppress(LsfmError):
                 scan = clean(file.read())
-                return cls(Anchors.of(find_faces(scan)[0].landmarks, scan.surface), len(scan.mesh.vertices))
+                return cls(
+                    Anchors.of(find_faces(scan)[0].landmarks, scan.surface), len(scan.mesh.vertices)
+                )
         return cls()
 
     def __call__(self, mesh: Mesh) -> Mesh:
-        if self.anchors and len(mesh.vertices) == self.n_vertices and np.isfinite(mesh.vertices).all():
+        if (
+            self.anchors
+            and len(mesh.vertices) == self.n_vertices
+            and np.isfinite(mesh.vertices).all()
+        ):
             mesh = mesh.replace(landmarks=self.anchors.on(mesh.vertices))
         unit = mesh.unit or unit_of_landmarks(mesh.landmarks) or UNKNOWN
-        return mesh.replace(unit=unit).with_measures(size_mm=centroid_size(mesh.vertices) * millimetres(unit))
+        return mesh.replace(unit=unit).with_measures(
+            size_mm=centroid_size(mesh.vertices) * millimetres(unit)
+        )

@@ -40,13 +40,17 @@ def vote(views: Sequence[View], pixels: Sequence[np.ndarray], scale: float) -> V
     Where the rays meet is found first. It needs no surface, so it also places a point that lies in
     a hole, and it exposes a view whose ray slipped past a lip onto the teeth.
     """
-    origins, directions = np.array([view.camera.rays(p) for view, p in zip(views, pixels)]).swapaxes(0, 1)
+    origins, directions = np.array(
+        [view.camera.rays(p) for view, p in zip(views, pixels)]
+    ).swapaxes(0, 1)
     directions = normalised(directions)
     across = np.eye(3) - directions[..., :, None] * directions[..., None, :]
     weights = np.ones(origins.shape[:2])
     for _ in range(4):
         weighted = weights[..., None, None] * across
-        meeting = np.linalg.solve(weighted.sum(axis=0), (weighted @ origins[..., None]).sum(axis=0))[..., 0]
+        meeting = np.linalg.solve(
+            weighted.sum(axis=0), (weighted @ origins[..., None]).sum(axis=0)
+        )[..., 0]
         miss = lengths((across @ (meeting - origins)[..., None])[..., 0]) / scale
         weights = 1 / np.sqrt(1 + miss**2)
     hits = np.array([back_project(view, p) for view, p in zip(views, pixels)])
@@ -54,4 +58,6 @@ def vote(views: Sequence[View], pixels: Sequence[np.ndarray], scale: float) -> V
     fits = 1 / (1 + (off / (ON_SURFACE + 2 * miss.mean(axis=0))) ** 6)
     weights *= fits
     pull = dot_rows(np.nan_to_num(hits - meeting).transpose(1, 2, 0), weights.T[:, None])
-    return Vote(meeting + pull / (weights.sum(axis=0) + 0.05)[:, None], miss.mean(axis=0), fits.mean(axis=0))
+    return Vote(
+        meeting + pull / (weights.sum(axis=0) + 0.05)[:, None], miss.mean(axis=0), fits.mean(axis=0)
+    )

@@ -58,12 +58,16 @@ class ModelBuilder(Estimator, ABC):
         """
         cohort = Cohort.gather(meshes)
         if len(cohort) < 2:
-            raise CohortError(f"a model needs at least 2 usable meshes, but there are {len(cohort)}")
+            raise CohortError(
+                f"a model needs at least 2 usable meshes, but there are {len(cohort)}"
+            )
         mean, matrices, unit = cohort.aligned(self.keep_size)
         deviations = (shape @ matrix - mean for shape, matrix in zip(cohort.each_shape(), matrices))
         data, total_variance = _matrix(deviations, cohort)
         if total_variance < IDENTICAL * np.vdot(mean, mean):
-            raise CohortError(f"all {len(cohort)} meshes are identical in shape; a model needs two that differ")
+            raise CohortError(
+                f"all {len(cohort)} meshes are identical in shape; a model needs two that differ"
+            )
         statistics = self._statistics(data)
         del data
         return MorphableModel(
@@ -98,14 +102,19 @@ class ModelBuilder(Estimator, ABC):
         if len(rows) < 2:
             return None
         # Where no scan saw a vertex, the colours that were filled in are all there is.
-        total, weight = np.zeros((cohort.colours.shape[1] // 4, 3)), np.zeros((cohort.colours.shape[1] // 4, 1))
+        total, weight = (
+            np.zeros((cohort.colours.shape[1] // 4, 3)),
+            np.zeros((cohort.colours.shape[1] // 4, 1)),
+        )
         for row in each_row(cohort.colours, rows):
             share = row.reshape(-1, 4)[:, 3:] + 1e-9
             total += share * row.reshape(-1, 4)[:, :3]
             weight += share
         mean = total / weight
         packed = (row.reshape(-1, 4) for row in each_row(cohort.colours, rows))
-        data, total_variance = _matrix(((row[:, :3] - mean) * (row[:, 3:] / 255) for row in packed), cohort)
+        data, total_variance = _matrix(
+            ((row[:, :3] - mean) * (row[:, 3:] / 255) for row in packed), cohort
+        )
         basis, variances = np.empty((0, mean.size), np.float32), np.empty(0)
         if total_variance > IDENTICAL * mean.size:
             basis, variances = principal_components(data, None)
@@ -147,6 +156,13 @@ def _matrix(deviations: Iterable[np.ndarray], cohort: Cohort) -> tuple[np.ndarra
     return rows.matrix(), float(np.sum(squares) / (len(squares) - 1))
 
 
-def _as_fields(mean: np.ndarray, basis: np.ndarray, variances: np.ndarray, covariance: np.ndarray | None) -> dict[str, Any]:
+def _as_fields(
+    mean: np.ndarray, basis: np.ndarray, variances: np.ndarray, covariance: np.ndarray | None
+) -> dict[str, Any]:
     components = basis.reshape(len(basis), *mean.shape)
-    return {"mean": mean, "components": components, "variances": variances, "covariance": covariance}
+    return {
+        "mean": mean,
+        "components": components,
+        "variances": variances,
+        "covariance": covariance,
+    }

@@ -76,7 +76,9 @@ class Cohort:
     scratch: Path | None = None
 
     @classmethod
-    def gather(cls, meshes: Iterable[Mesh | PathLike] | Cohort, scratch: Path | None = None) -> Cohort:
+    def gather(
+        cls, meshes: Iterable[Mesh | PathLike] | Cohort, scratch: Path | None = None
+    ) -> Cohort:
         """Read meshes, or paths of them, once. Raises `CohortError` unless they correspond."""
         if isinstance(meshes, Cohort):
             return meshes
@@ -92,21 +94,42 @@ class Cohort:
             shapes.append((mesh.vertices - centre) / size)
             if (tints := vertex_colours(mesh)) is not None:
                 packed = np.empty((len(tints), 4), np.uint8)
-                packed[:, :3], packed[:, 3] = tints * 255 + 0.5, True if mesh.observed is None else mesh.observed
+                packed[:, :3], packed[:, 3] = (
+                    tints * 255 + 0.5,
+                    True if mesh.observed is None else mesh.observed,
+                )
                 colours.append(packed)
                 n_coloured += 1
             landmarks = None if mesh.landmarks is None else (mesh.landmarks - centre) / size
             colour_row = -1 if tints is None else n_coloured - 1
-            members.append(Member(name, row, colour_row, size, mesh.unit or unit_of_landmarks(mesh.landmarks), landmarks, mesh.metadata))
+            members.append(
+                Member(
+                    name,
+                    row,
+                    colour_row,
+                    size,
+                    mesh.unit or unit_of_landmarks(mesh.landmarks),
+                    landmarks,
+                    mesh.metadata,
+                )
+            )
         triangles = np.empty((0, 3), np.int32) if first is None else first.triangles
-        return cls(sorted(members, key=lambda m: m.id), triangles, shapes.matrix(), colours.matrix(), scratch=scratch)
+        return cls(
+            sorted(members, key=lambda m: m.id),
+            triangles,
+            shapes.matrix(),
+            colours.matrix(),
+            scratch=scratch,
+        )
 
     def __len__(self) -> int:
         return len(self.members)
 
     def subset(self, keep: Iterable[bool]) -> Cohort:
         """Return the cohort of the marked members. Nothing is copied."""
-        return replace(self, members=[m for m, kept in zip(self.members, keep, strict=True) if kept])
+        return replace(
+            self, members=[m for m, kept in zip(self.members, keep, strict=True) if kept]
+        )
 
     def each_shape(self) -> Iterator[np.ndarray]:
         """Yield each member's row, shape (n_vertices, 3)."""
@@ -131,7 +154,9 @@ class Cohort:
                 cross = shape.T @ reference / len(shape)
                 rotation = nearest_rotation(cross)
                 # Without size, each shape goes equally far along the mean: the tangent space.
-                scale = sizes[index] if keep_size else mean_size / max(np.vdot(rotation, cross), 0.1)
+                scale = (
+                    sizes[index] if keep_size else mean_size / max(np.vdot(rotation, cross), 0.1)
+                )
                 matrices[index] = scale * rotation
                 total += shape @ (matrices[index] / len(self))
             reference, before = total / centroid_size(total), reference
@@ -142,7 +167,11 @@ class Cohort:
 
     def mean_landmarks(self, matrices: np.ndarray) -> np.ndarray | None:
         """Return the mean of the aligned landmarks, if the members that have any have equally many."""
-        marks = [m.landmarks @ matrix for m, matrix in zip(self.members, matrices) if m.landmarks is not None]
+        marks = [
+            m.landmarks @ matrix
+            for m, matrix in zip(self.members, matrices)
+            if m.landmarks is not None
+        ]
         if len({len(points) for points in marks}) != 1:
             return None
         present = np.isfinite(marks).sum(axis=0)
@@ -158,10 +187,21 @@ class Cohort:
 
 
 def _checked_size(mesh: Mesh, name: str, first: Mesh) -> float:
-    if mesh.vertices.shape != first.vertices.shape or not np.array_equal(mesh.triangles, first.triangles):
-        differ = "other triangles" if len(mesh.vertices) == len(first.vertices) else f"{len(mesh.vertices):,} vertices, not {len(first.vertices):,}"
-        raise CohortError(f"{name} has another topology than {first.id or 'the first mesh'} ({differ}); register the meshes first")
+    if mesh.vertices.shape != first.vertices.shape or not np.array_equal(
+        mesh.triangles, first.triangles
+    ):
+        differ = (
+            "other triangles"
+            if len(mesh.vertices) == len(first.vertices)
+            else f"{len(mesh.vertices):,} vertices, not {len(first.vertices):,}"
+        )
+        raise CohortError(
+            f"{name} has another topology than {first.id or 'the first mesh'} ({differ}); register the meshes first"
+        )
     size = centroid_size(mesh.vertices)
     if not 0 < size < np.inf:
-        raise CohortError(f"{name} has " + ("all its vertices in one place" if size == 0 else "NaN or infinite vertices"))
+        raise CohortError(
+            f"{name} has "
+            + ("all its vertices in one place" if size == 0 else "NaN or infinite vertices")
+        )
     return size

@@ -40,7 +40,11 @@ class LinearModel:
     n_samples: int | None = None
 
     def __post_init__(self) -> None:
-        for name, dtype in (("mean", np.float64), ("components", np.float32), ("variances", np.float64)):
+        for name, dtype in (
+            ("mean", np.float64),
+            ("components", np.float32),
+            ("variances", np.float64),
+        ):
             object.__setattr__(self, name, frozen(getattr(self, name), dtype))
         if self.components.shape != (len(self.variances), *self.mean.shape):
             raise LsfmError(
@@ -64,7 +68,12 @@ class LinearModel:
             raise LsfmError(f"the model has {self.n_components} components, not {n_components}")
         kept = slice(n_components)
         covariance = None if self.covariance is None else self.covariance[kept, kept]
-        return replace(self, components=self.components[kept], variances=self.variances[kept], covariance=covariance)
+        return replace(
+            self,
+            components=self.components[kept],
+            variances=self.variances[kept],
+            covariance=covariance,
+        )
 
     def decode(self, coefficients: ArrayLike = ()) -> np.ndarray:
         """Return the values, shape (n_vertices, 3), for coefficients; those left out are zero."""
@@ -87,7 +96,11 @@ class LinearModel:
         if self.covariance is None:
             return normal
         values, vectors = np.linalg.eigh(self.covariance)
-        return normal @ (vectors * np.sqrt(np.maximum(values, 0))).T / np.sqrt(np.maximum(self.variances, 1e-300))
+        return (
+            normal
+            @ (vectors * np.sqrt(np.maximum(values, 0))).T
+            / np.sqrt(np.maximum(self.variances, 1e-300))
+        )
 
     @cached_property
     def _unmixing(self) -> np.ndarray:

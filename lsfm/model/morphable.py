@@ -30,9 +30,15 @@ class ColourModel(LinearModel):
         if mesh.colours is None:
             raise LsfmError("the mesh has no colours per vertex")
         colours = self._checked(mesh.colours)
-        return self.encode(colours if mesh.observed is None else np.where(mesh.observed[:, None], colours, self.mean))
+        return self.encode(
+            colours
+            if mesh.observed is None
+            else np.where(mesh.observed[:, None], colours, self.mean)
+        )
 
-    def sample(self, n: int = 1, *, seed: int | np.random.Generator | None = None) -> list[np.ndarray]:
+    def sample(
+        self, n: int = 1, *, seed: int | np.random.Generator | None = None
+    ) -> list[np.ndarray]:
         """Return `n` random sets of colours."""
         return [self.instance(coefficients) for coefficients in self.draw(n, seed)]
 
@@ -100,7 +106,15 @@ class MorphableModel(LinearModel):
         if self.colour is not None and colours is not None:
             colours = self.colour.instance(self.colour.project(mesh))
         landmarks = self._landmarks_on(vertices)
-        return Mesh(vertices, self.triangles, colours, landmarks=landmarks, unit=mesh.unit, id=mesh.id, metadata=mesh.metadata)
+        return Mesh(
+            vertices,
+            self.triangles,
+            colours,
+            landmarks=landmarks,
+            unit=mesh.unit,
+            id=mesh.id,
+            metadata=mesh.metadata,
+        )
 
     def sample(self, n: int = 1, *, seed: int | np.random.Generator | None = None) -> list[Mesh]:
         """Return `n` random meshes. Shape and colour are drawn independently."""
@@ -138,7 +152,9 @@ class MorphableModel(LinearModel):
         return None if self._landmark_anchors is None else self._landmark_anchors.on(vertices)
 
 
-def _alignment(vertices: np.ndarray, reference: np.ndarray, scale: float | None, mean: np.ndarray) -> Similarity:
+def _alignment(
+    vertices: np.ndarray, reference: np.ndarray, scale: float | None, mean: np.ndarray
+) -> Similarity:
     """Return the alignment of a shape to a reference, with the given scale.
 
     With no scale given, it is the one that puts the shape as far along the mean as the reference

@@ -23,23 +23,31 @@ def gram_matrix(data: np.ndarray) -> np.ndarray:
     return gram
 
 
-def principal_components(data: np.ndarray, n_components: int | float | None) -> tuple[np.ndarray, np.ndarray]:
+def principal_components(
+    data: np.ndarray, n_components: int | float | None
+) -> tuple[np.ndarray, np.ndarray]:
     """Return orthonormal rows, each with its largest entry positive, and their variances.
 
     `data` is centred, with a row per sample. See `PCABuilder` for `n_components`.
     """
     n, is_count = len(data), isinstance(n_components, int | np.integer)
     if n_components is not None and not (n_components >= 1 if is_count else 0 < n_components <= 1):
-        raise CohortError(f"n_components must be a count, or a share above 0 and up to 1.0, not {n_components}")
+        raise CohortError(
+            f"n_components must be a count, or a share above 0 and up to 1.0, not {n_components}"
+        )
     most = int(n_components) if is_count else DEFAULT_MOST if n_components is None else n  # type: ignore[arg-type]
     gram = gram_matrix(data)
     total = np.trace(gram, dtype=float)
     subset = None if 4 * most > n else (n - most, n - 1)
     values, vectors = eigh(gram, overwrite_a=True, check_finite=False, subset_by_index=subset)
     values, vectors = values[::-1].astype(float), vectors[:, ::-1]
-    rank = min(int(np.sum(values > max(ROUNDING, 10 * np.finfo(gram.dtype).eps) * values[0])), n - 1)
+    rank = min(
+        int(np.sum(values > max(ROUNDING, 10 * np.finfo(gram.dtype).eps) * values[0])), n - 1
+    )
     if is_count and most > rank:
-        raise CohortError(f"{most} components were asked for, but these {n} meshes vary in only {rank} ways")
+        raise CohortError(
+            f"{most} components were asked for, but these {n} meshes vary in only {rank} ways"
+        )
     if not is_count:
         enough = np.searchsorted(np.cumsum(values), (n_components or DEFAULT_SHARE) * total) + 1
         most = min(int(enough), most, rank)

@@ -45,7 +45,9 @@ class ChiSquarePruner(Estimator):
     With fewer than 20 scans nothing is dropped, and a warning says so.
     """
 
-    def __init__(self, p: float = 0.99, *, keep: Collection[str] = (), drop: Collection[str] = ()) -> None:
+    def __init__(
+        self, p: float = 0.99, *, keep: Collection[str] = (), drop: Collection[str] = ()
+    ) -> None:
         self.p = p
         self.keep = keep
         self.drop = drop
@@ -57,9 +59,16 @@ class ChiSquarePruner(Estimator):
         cohort = Cohort.gather(meshes)
         ids = [member.id for member in cohort.members]
         if unknown := sorted({*self.keep, *self.drop} - {*ids}):
-            logger.warning("not among the registered scans, so neither kept nor dropped: %s", ", ".join(unknown))
+            logger.warning(
+                "not among the registered scans, so neither kept nor dropped: %s",
+                ", ".join(unknown),
+            )
         if len(cohort) < LEAST_COHORT:
-            logger.warning("nothing was pruned: the test needs %d scans, and there are %d", LEAST_COHORT, len(cohort))
+            logger.warning(
+                "nothing was pruned: the test needs %d scans, and there are %d",
+                LEAST_COHORT,
+                len(cohort),
+            )
             reasons = {}
         else:
             reasons = {ids[index]: reason for index, reason in _outliers(cohort, self.p).items()}
@@ -79,12 +88,24 @@ def _outliers(cohort: Cohort, p: float) -> dict[int, str]:
     size = lengths(deviation) + 1e-30
     reasons = {}
     for index in unusual:
-        alike = (deviation @ deviation[index] > ALIKE * size * size[index]) & (size > 0.5 * size[index]) & ~distorted
+        alike = (
+            (deviation @ deviation[index] > ALIKE * size * size[index])
+            & (size > 0.5 * size[index])
+            & ~distorted
+        )
         if alike.sum() < 2 or distortion[index] > ndtri(p):
-            test = "Mahalanobis distance" if inside[index] > outside[index] else "distance from the model"
-            reasons[int(index)] = f"its squared {test} is {max(inside[index], outside[index]):.1f} times the limit"
+            test = (
+                "Mahalanobis distance"
+                if inside[index] > outside[index]
+                else "distance from the model"
+            )
+            reasons[int(index)] = (
+                f"its squared {test} is {max(inside[index], outside[index]):.1f} times the limit"
+            )
     for index in np.flatnonzero(distorted):
-        reasons.setdefault(int(index), f"it is locally distorted, by {distortion[index]:.1f} standard deviations")
+        reasons.setdefault(
+            int(index), f"it is locally distorted, by {distortion[index]:.1f} standard deviations"
+        )
     return reasons
 
 
@@ -92,14 +113,18 @@ def _summaries(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
     """Return some vertices of each aligned shape, and its local distortion as a robust z-score."""
     mean, matrices, _ = cohort.aligned()
     some = slice(None, None, max(1, len(mean) // MOST_VERTICES))
-    start, end = unique_edges(cohort.triangles)[0].T if len(cohort.triangles) else np.zeros((2, 1), int)
+    start, end = (
+        unique_edges(cohort.triangles)[0].T if len(cohort.triangles) else np.zeros((2, 1), int)
+    )
     length = lengths(mean[start] - mean[end])
     length = np.maximum(length, np.median(length)) + 1e-30
     data, strains = [], []
     for shape, matrix in zip(cohort.each_shape(), matrices):
         deviation = (shape @ matrix - mean).astype(np.float32)
         data.append(deviation[some].ravel())
-        strain = (lengths(deviation.take(start, axis=0) - deviation.take(end, axis=0)) / length) ** 2
+        strain = (
+            lengths(deviation.take(start, axis=0) - deviation.take(end, axis=0)) / length
+        ) ** 2
         strains.append([strain.mean(), np.sqrt((strain * strain).mean())])
     logs = np.log(np.array(strains) + 1e-12) / 2
     middle = np.median(logs, axis=0)

@@ -34,7 +34,9 @@ class Rows:
     def matrix(self) -> np.ndarray:
         """Return all rows as one writable array, and add no more."""
         if self._file is None:
-            return np.frombuffer(self._memory, self.dtype).reshape(self._count, -1 if self._count else 0)
+            return np.frombuffer(self._memory, self.dtype).reshape(
+                self._count, -1 if self._count else 0
+            )
         with self._file:
             self._file.flush()
             return np.memmap(self._file, self.dtype, "r+").reshape(self._count, -1)

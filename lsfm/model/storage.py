@@ -17,7 +17,9 @@ FORMAT, VERSION = "lsfm model", 1
 def save_model(model: MorphableModel, path: PathLike) -> None:
     """Write a model; see `MorphableModel.save`."""
     with replacing(path) as partial, h5py.File(partial, "w") as file:
-        file.attrs.update(format=FORMAT, version=VERSION, unit=model.unit, keeps_size=int(model.keeps_size))
+        file.attrs.update(
+            format=FORMAT, version=VERSION, unit=model.unit, keeps_size=int(model.keeps_size)
+        )
         file["triangles"] = model.triangles
         if model.landmarks is not None:
             file["landmarks"] = model.landmarks
@@ -41,7 +43,9 @@ def load_model(path: PathLike) -> MorphableModel:
             if file.attrs.get("format") != FORMAT:
                 raise ReadError("it is not an lsfm model")
             if (version := file.attrs["version"]) > VERSION:
-                raise ReadError(f"it has format version {version}, and this lsfm reads up to {VERSION}; upgrade lsfm")
+                raise ReadError(
+                    f"it has format version {version}, and this lsfm reads up to {VERSION}; upgrade lsfm"
+                )
             return MorphableModel(
                 **_read_linear(file["shape"]),
                 triangles=file["triangles"][()],
@@ -68,5 +72,13 @@ def _write_linear(group: h5py.Group, model: LinearModel) -> None:
 def _read_linear(group: h5py.Group) -> dict[str, Any]:
     fields = {name: np.asarray(group[name]) for name in ("mean", "components", "variances")}
     fields["components"].flags.writeable = False  # so that the model need not copy it
-    facts = {name: group.attrs[name].item() for name in ("total_variance", "n_samples") if name in group.attrs}
-    return {**fields, **facts, "covariance": group["covariance"][()] if "covariance" in group else None}
+    facts = {
+        name: group.attrs[name].item()
+        for name in ("total_variance", "n_samples")
+        if name in group.attrs
+    }
+    return {
+        **fields,
+        **facts,
+        "covariance": group["covariance"][()] if "covariance" in group else None,
+    }

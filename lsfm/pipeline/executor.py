@@ -16,7 +16,12 @@ from lsfm.pipeline.task import Task, Worker
 
 Result = tuple[Outcome, Any]
 LOOK_AHEAD = 8  # results per worker that may wait behind a slow one
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -79,7 +84,9 @@ class _Lane:
 
         if self.pool is None:
             one_thread = dict.fromkeys(THREAD_VARIABLES, "1")
-            self.pool = loky.ProcessPoolExecutor(1, initializer=_start, initargs=(self.worker, os.getpid()), env=one_thread)
+            self.pool = loky.ProcessPoolExecutor(
+                1, initializer=_start, initargs=(self.worker, os.getpid()), env=one_thread
+            )
         self.task, self.deadline = task, time.monotonic() + timeout
         self.future, self.result = self.pool.submit(_run, task), Future()
         return self.result
@@ -113,7 +120,9 @@ class _Lane:
             self.pool = None
 
 
-def run_in_processes(worker: Worker, jobs: Iterable[Task | Result], n_workers: int, timeout: float) -> Iterator[Result]:
+def run_in_processes(
+    worker: Worker, jobs: Iterable[Task | Result], n_workers: int, timeout: float
+) -> Iterator[Result]:
     """Like `run_here`, and in the same order. Processes start only when there is work for them."""
     lanes = [_Lane(worker) for _ in range(n_workers)]
     waiting: deque[Future] = deque()

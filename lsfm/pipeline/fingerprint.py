@@ -33,15 +33,23 @@ def fingerprint(value: Any) -> str:
     if isinstance(value, list | tuple):
         return digest(*map(fingerprint, value))
     if type(value).__module__.startswith("lsfm."):
-        names = [f.name for f in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else vars(value)
-        return digest(type(value).__name__, fingerprint({name: getattr(value, name) for name in names}))
+        names = (
+            [f.name for f in dataclasses.fields(value)]
+            if dataclasses.is_dataclass(value)
+            else vars(value)
+        )
+        return digest(
+            type(value).__name__, fingerprint({name: getattr(value, name) for name in names})
+        )
     import cloudpickle
 
     # A function in a module is pickled by its name alone, so add that module's source.
     source = ""
     with suppress(OSError, TypeError):
         module = inspect.getmodule(getattr(value, "func", value)) or inspect.getmodule(type(value))
-        source = "" if module is None or module.__name__ == "__main__" else inspect.getsource(module)
+        source = (
+            "" if module is None or module.__name__ == "__main__" else inspect.getsource(module)
+        )
     try:
         return digest(cloudpickle.dumps(value), source)
     except Exception:  # what cannot be compared is never taken to be unchanged

@@ -29,13 +29,18 @@ def sources_of(meshes: Inputs) -> Iterable[Mesh | MeshFile | PathLike]:
 
 
 def tasks_for(
-    sources: Iterable[Mesh | MeshFile | PathLike], landmarks: PathLike | None, folder: RunFolder | None, recipe: str
+    sources: Iterable[Mesh | MeshFile | PathLike],
+    landmarks: PathLike | None,
+    folder: RunFolder | None,
+    recipe: str,
 ) -> Iterator[Task]:
     """Yield a task per source. `recipe` names the steps, and goes into each task's key."""
     given = {} if landmarks is None else find_landmark_files(landmarks)
     taken: set[str] = set()
     for index, item in enumerate(sources):
-        source = item if isinstance(item, Mesh | MeshFile) else MeshFile(Path(item), Path(item).stem)
+        source = (
+            item if isinstance(item, Mesh | MeshFile) else MeshFile(Path(item), Path(item).stem)
+        )
         id = _distinct(source.id or f"{index:06d}", taken)
         files = given.pop(id.casefold(), [])
         key = ""
@@ -49,7 +54,9 @@ def tasks_for(
         yield Task(id, source, tuple(files), key)
     if given:
         names = [path.name for paths in given.values() for path in paths]
-        logger.warning("%d landmark files match no scan's ID: %s", len(names), ", ".join(names[:10]))
+        logger.warning(
+            "%d landmark files match no scan's ID: %s", len(names), ", ".join(names[:10])
+        )
 
 
 def _distinct(name: str, taken: set[str]) -> str:

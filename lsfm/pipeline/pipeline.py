@@ -105,7 +105,9 @@ class Pipeline(Estimator):
                 folder.check_free(folder.path / name)  # type: ignore[union-attr]
             results = self._run(meshes, per_mesh, folder, want_results=bool(pruners or builder))
             if pruners or builder:
-                cohort = Cohort.gather(self._finite_meshes(results), folder.state if folder else None)
+                cohort = Cohort.gather(
+                    self._finite_meshes(results), folder.state if folder else None
+                )
             else:
                 list(results)
             try:
@@ -144,15 +146,21 @@ class Pipeline(Estimator):
         builder = steps.pop() if steps and hasattr(steps[-1], "build") else None
         n_per_mesh = next((i for i, step in enumerate(steps) if hasattr(step, "prune")), len(steps))
         per_mesh, pruners = steps[:n_per_mesh], steps[n_per_mesh:]
-        if misplaced := [s for s in per_mesh if not callable(s)] + [s for s in pruners if not hasattr(s, "prune")]:
-            raise LsfmError(f"{misplaced[0]!r} is out of place: steps on a mesh come first, then pruners, then one builder")
+        if misplaced := [s for s in per_mesh if not callable(s)] + [
+            s for s in pruners if not hasattr(s, "prune")
+        ]:
+            raise LsfmError(
+                f"{misplaced[0]!r} is out of place: steps on a mesh come first, then pruners, then one builder"
+            )
         for step in per_mesh:  # a bad template or unit is said once, before the batch
             check_unit(getattr(step, "unit", None) if isinstance(step, Estimator) else None)
             if isinstance(step, Registration):
                 load_template(step.template)
         return per_mesh, pruners, builder
 
-    def _run(self, meshes: Inputs, steps: list[Any], folder: RunFolder | None, want_results: bool) -> Iterator[Any]:
+    def _run(
+        self, meshes: Inputs, steps: list[Any], folder: RunFolder | None, want_results: bool
+    ) -> Iterator[Any]:
         sources = sources_of(meshes)
         total = len(sources) if isinstance(sources, Sized) else None
         recipe = digest(code_digest(), fingerprint(steps), self.unit) if folder else ""
@@ -160,7 +168,9 @@ class Pipeline(Estimator):
         def jobs() -> Iterator[Any]:
             for task in tasks_for(sources, self.landmarks, folder, recipe):
                 known = folder.recall(task.id, task.key) if folder else None
-                is_enough = known and (known.has_mesh or known.status == "failed" or not want_results)
+                is_enough = known and (
+                    known.has_mesh or known.status == "failed" or not want_results
+                )
                 yield (known, None) if is_enough else task
 
         worker, n_workers = Worker(steps, folder, check_unit(self.unit)), count_workers(self.n_jobs)
@@ -174,14 +184,22 @@ class Pipeline(Estimator):
             self.outcomes_.append(outcome)
             if outcome.status == "failed":
                 n_failed += 1
-                logger.log(logging.WARNING if n_failed <= NAMED_FAILURES else logging.INFO, "%s failed: %s", outcome.id, outcome.reason)
+                logger.log(
+                    logging.WARNING if n_failed <= NAMED_FAILURES else logging.INFO,
+                    "%s failed: %s",
+                    outcome.id,
+                    outcome.reason,
+                )
             elif want_results:
                 yield folder.mesh(outcome) if folder and outcome.has_mesh else result
         if folder and self.outcomes_:
             folder.forget_all_but([outcome.id for outcome in self.outcomes_])
 
     def _with_bar(self, results: Iterator[Result], total: int | None) -> Iterator[Result]:
-        if not (self.progress or (self.progress is None and (sys.stderr.isatty() or "ipykernel" in sys.modules))):
+        if not (
+            self.progress
+            or (self.progress is None and (sys.stderr.isatty() or "ipykernel" in sys.modules))
+        ):
             return results
         from tqdm import tqdm
 
@@ -190,14 +208,23 @@ class Pipeline(Estimator):
     def _finite_meshes(self, results: Iterator[Any]) -> Iterator[Mesh]:
         for result in results:
             if not isinstance(result, Mesh):
-                raise LsfmError(f"pruners and builders need meshes, but the steps gave a {type(result).__name__}")
+                raise LsfmError(
+                    f"pruners and builders need meshes, but the steps gave a {type(result).__name__}"
+                )
             if np.isfinite(result.vertices).all():
                 yield result
             else:
-                self.outcomes_[-1].status, self.outcomes_[-1].reason = "failed", "it has NaN or infinite vertices"
+                self.outcomes_[-1].status, self.outcomes_[-1].reason = (
+                    "failed",
+                    "it has NaN or infinite vertices",
+                )
 
-    def _model(self, cohort: Cohort, per_mesh: list[Any], pruners: list[Any], builder: Any) -> MorphableModel | None:
-        templates = [load_template(step.template) for step in per_mesh if isinstance(step, Registration)]
+    def _model(
+        self, cohort: Cohort, per_mesh: list[Any], pruners: list[Any], builder: Any
+    ) -> MorphableModel | None:
+        templates = [
+            load_template(step.template) for step in per_mesh if isinstance(step, Registration)
+        ]
         if templates and templates[-1].vertices.size == cohort.shapes.shape[1]:
             cohort = replace(cohort, upright=templates[-1].vertices)
         for pruner in pruners if len(cohort) else ():
@@ -212,7 +239,11 @@ class Pipeline(Estimator):
         if not self.outcomes_:
             return "; no scans were found"
         lost = [outcome for outcome in self.outcomes_ if outcome.status != "ok"]
-        text = f"; {len(lost)} of {len(self.outcomes_)} were lost, such as {lost[0].id}: {lost[0].reason}" if lost else ""
+        text = (
+            f"; {len(lost)} of {len(self.outcomes_)} were lost, such as {lost[0].id}: {lost[0].reason}"
+            if lost
+            else ""
+        )
         return text + (f". The work so far is kept; see {folder.path / TABLE}" if folder else "")
 
     def _summarise(self, folder: RunFolder, model: MorphableModel | None) -> None:

@@ -69,7 +69,11 @@ class RunFolder:
 
     def _mark(self, path: Path, content: Path | bytes) -> Path:
         name = path.absolute().relative_to(self.path).as_posix()
-        return self.state / "own" / digest(name, content if isinstance(content, bytes) else content.read_bytes())
+        return (
+            self.state
+            / "own"
+            / digest(name, content if isinstance(content, bytes) else content.read_bytes())
+        )
 
     def is_foreign(self, path: Path) -> bool:
         """Return whether something lies at this path that lsfm did not write, or that was edited."""
@@ -78,7 +82,9 @@ class RunFolder:
     def check_free(self, path: Path) -> None:
         """Raise if writing to this path would destroy somebody's work."""
         if self.is_foreign(path):
-            raise LsfmError(f"{path} was edited, or not written by lsfm; move it away so that it is not lost")
+            raise LsfmError(
+                f"{path} was edited, or not written by lsfm; move it away so that it is not lost"
+            )
 
     @contextmanager
     def writing(self, path: Path) -> Iterator[Path]:
@@ -129,14 +135,21 @@ class RunFolder:
         """Return a scan's outcome if nothing that it depends on has changed."""
         with suppress(OSError, ValueError, KeyError, TypeError):
             record = json.loads(self._record(id).read_bytes())
-            if record["key"] == key and all(file_stamp(p) == s for p, s in record["stamps"].items()):
+            if record["key"] == key and all(
+                file_stamp(p) == s for p, s in record["stamps"].items()
+            ):
                 return Outcome(**record["outcome"])
         return None
 
     def mesh(self, outcome: Outcome) -> Mesh:
         """Return a scan's registered mesh."""
         mesh = MeshFile(self.registered(outcome.id), outcome.id).read()
-        return mesh.replace(landmarks=outcome.landmarks, unit=outcome.unit, metadata=outcome.metadata, measures=outcome.measures)
+        return mesh.replace(
+            landmarks=outcome.landmarks,
+            unit=outcome.unit,
+            metadata=outcome.metadata,
+            measures=outcome.measures,
+        )
 
 
 def _plain(value: Any) -> Any:

@@ -18,7 +18,9 @@ def write_summary(folder: RunFolder, outcomes: list[Outcome], model: MorphableMo
         return folder.preview(id).read_bytes() if folder.preview(id).exists() else None
 
     def pictures(id: str) -> ScanPictures:
-        registered = jpeg_bytes(registration_picture(folder.mesh(by_id[id]))) if by_id[id].has_mesh else None
+        registered = (
+            jpeg_bytes(registration_picture(folder.mesh(by_id[id]))) if by_id[id].has_mesh else None
+        )
         return ScanPictures(preview(id), registered)
 
     folder.write(folder.path / REPORT, report_html(rows, pictures, model).encode(errors="replace"))
@@ -28,5 +30,10 @@ def write_summary(folder: RunFolder, outcomes: list[Outcome], model: MorphableMo
     if not any(outcome.has_mesh for outcome in outcomes):
         shown = [row for row in worst_first(rows) if folder.preview(row["id"]).exists()]
         for number, start in enumerate(range(0, len(shown), SHEET_SIZE), 1):
-            tiles = [(row["id"], preview(row["id"]) or b"") for row in shown[start : start + SHEET_SIZE]]
-            folder.write(folder.path / "contact_sheets" / f"{number:03d}.jpg", jpeg_bytes(contact_sheet(tiles)))
+            tiles = [
+                (row["id"], preview(row["id"]) or b"") for row in shown[start : start + SHEET_SIZE]
+            ]
+            folder.write(
+                folder.path / "contact_sheets" / f"{number:03d}.jpg",
+                jpeg_bytes(contact_sheet(tiles)),
+            )

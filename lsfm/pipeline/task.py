@@ -79,11 +79,15 @@ class Worker:
             finally:
                 stamps.update({str(p.absolute()): file_stamp(p) for p in companions.consulted})
         if len(task.landmark_files) > 1:
-            raise LsfmError(f"it has several landmark files: {', '.join(p.name for p in task.landmark_files)}")
+            raise LsfmError(
+                f"it has several landmark files: {', '.join(p.name for p in task.landmark_files)}"
+            )
         if task.landmark_files:
             points = read_landmarks(task.landmark_files[0])
             if points.shape[1] != 3:
-                raise LsfmError(f"{task.landmark_files[0].name} holds 2D points, and a scan needs x, y and z")
+                raise LsfmError(
+                    f"{task.landmark_files[0].name} holds 2D points, and a scan needs x, y and z"
+                )
             mesh = mesh.replace(landmarks=points).with_measures(landmarks="given")
         return mesh.replace(unit=self.unit) if self.unit else mesh
 
@@ -109,13 +113,19 @@ class Worker:
 
     def _store_landmarks(self, mesh: Mesh, id: str) -> None:
         assert self.folder is not None and mesh.landmarks is not None
-        if not self.folder.is_foreign(self.folder.landmarks(id)):  # else it is the user's correction
+        if not self.folder.is_foreign(
+            self.folder.landmarks(id)
+        ):  # else it is the user's correction
             self.folder.write(self.folder.landmarks(id), landmark_bytes(mesh.landmarks))
         write_whole(self.folder.preview(id), jpeg_bytes(landmark_picture(mesh)))
 
     @staticmethod
     def _describe(outcome: Outcome, mesh: Mesh) -> None:
-        outcome.unit, outcome.measures, outcome.metadata = mesh.unit, dict(mesh.measures), dict(mesh.metadata)
+        outcome.unit, outcome.measures, outcome.metadata = (
+            mesh.unit,
+            dict(mesh.measures),
+            dict(mesh.metadata),
+        )
         outcome.landmarks = None if mesh.landmarks is None else mesh.landmarks.tolist()
 
 

@@ -36,7 +36,9 @@ class AffineSystem:
         self.links = links.indptr, links.indices
         seeds = np.unique(spread_points(vertices, max(n // PATCH_VERTICES, 1), np.ones(n)))
         owner = dijkstra(links, indices=seeds, min_only=True, return_predecessors=True)[2]
-        patches = sp.csr_matrix((1.0 * (owner >= 0), (np.arange(n), np.searchsorted(seeds, owner))), (n, len(seeds)))
+        patches = sp.csr_matrix(
+            (1.0 * (owner >= 0), (np.arange(n), np.searchsorted(seeds, owner))), (n, len(seeds))
+        )
         blur = sp.identity(n) - sp.diags(0.7 / np.maximum(laplacian.diagonal(), 1)) @ laplacian
         for _ in range(5):
             patches = blur @ patches
@@ -56,7 +58,9 @@ class AffineSystem:
         system = sp.kron(self.coarse_laplacian, sp.diags(penalty))
         for a in range(4):
             for b in range(a + 1):
-                block = self.gather @ (sp.diags(weight * self.points[:, a] * self.points[:, b]) @ self.spread)
+                block = self.gather @ (
+                    sp.diags(weight * self.points[:, a] * self.points[:, b]) @ self.spread
+                )
                 where = np.zeros((4, 4))
                 where[a, b] = where[b, a] = 1
                 system = system + sp.kron(block, sp.coo_matrix(where))
@@ -87,7 +91,9 @@ class AffineSystem:
             return guess
 
         affine = start.copy()
-        residual = self.points[:, :, None] * pull[:, None] + RIDGE * start - _multiply(*system, start)
+        residual = (
+            self.points[:, :, None] * pull[:, None] + RIDGE * start - _multiply(*system, start)
+        )
         direction = precondition(residual)
         energy = first_energy = np.vdot(residual, direction)
         for _ in range(200):
@@ -104,7 +110,9 @@ class AffineSystem:
 
 
 @kernel
-def _neighbour_sum(start: np.ndarray, neighbour: np.ndarray, x: np.ndarray, i: int, total: np.ndarray) -> None:
+def _neighbour_sum(
+    start: np.ndarray, neighbour: np.ndarray, x: np.ndarray, i: int, total: np.ndarray
+) -> None:
     for k in range(12):
         total[k] = 0.0
     for p in range(start[i], start[i + 1]):
@@ -114,7 +122,12 @@ def _neighbour_sum(start: np.ndarray, neighbour: np.ndarray, x: np.ndarray, i: i
 
 @kernel
 def _multiply(
-    start: np.ndarray, neighbour: np.ndarray, points: np.ndarray, weight: np.ndarray, penalty: np.ndarray, x: np.ndarray
+    start: np.ndarray,
+    neighbour: np.ndarray,
+    points: np.ndarray,
+    weight: np.ndarray,
+    penalty: np.ndarray,
+    x: np.ndarray,
 ) -> np.ndarray:
     result, flat, total = np.empty_like(x), x.reshape(-1, 12), np.empty(12)
     for i in range(len(x)):

@@ -42,12 +42,21 @@ def align(template: PreparedTemplate, scan: Cleaned) -> Alignment:
     known = np.isfinite(landmarks).all(axis=1)
     if scan.mesh.landmarks is None:
         return Alignment(_closest_point_alignment(template, scan), landmarks, noise)
-    spread = np.linalg.svd(landmarks[known] - landmarks[known].mean(axis=0), compute_uv=False) if known.any() else []
+    spread = (
+        np.linalg.svd(landmarks[known] - landmarks[known].mean(axis=0), compute_uv=False)
+        if known.any()
+        else []
+    )
     if known.sum() < 3 or spread[1] <= 1e-3 * spread[0]:
-        raise RegistrationError(f"{known.sum()} landmarks are present; 3 are needed, not on one line")
+        raise RegistrationError(
+            f"{known.sum()} landmarks are present; 3 are needed, not on one line"
+        )
     frame = robust_procrustes(landmarks, template.landmarks, 1 / np.maximum(noise, 1.5) ** 2)
     landmarks = frame(landmarks)
-    astray = lengths(landmarks - template.landmarks)[known & ~np.isin(template.numbers, scheme.JAW)] > MISPLACED
+    astray = (
+        lengths(landmarks - template.landmarks)[known & ~np.isin(template.numbers, scheme.JAW)]
+        > MISPLACED
+    )
     if astray.sum() > 0.25 * len(astray) and template.is_face:
         raise RegistrationError(
             f"{astray.sum()} of {len(astray)} landmarks are far from the template's; "
@@ -66,7 +75,9 @@ def _paired(template: PreparedTemplate, mesh: Mesh) -> tuple[np.ndarray, np.ndar
     blocks = [slice(0, n_given), slice(n_given, total)][:: -1 if detected else 1]
     block = next((b for b in blocks if b.stop - b.start == len(mesh.landmarks)), None)
     if block is None:
-        raise RegistrationError(f"the scan has {len(mesh.landmarks)} landmarks, but the template has {n_given or total}")
+        raise RegistrationError(
+            f"the scan has {len(mesh.landmarks)} landmarks, but the template has {n_given or total}"
+        )
     landmarks[block] = mesh.landmarks
     if mesh.confidence is not None:
         noise[block] = DETECTED_NOISE / np.maximum(mesh.confidence, 1e-3)

@@ -55,9 +55,16 @@ class AmbergNICP(Registration):
         self.tolerance = tolerance
         self.max_iterations = max_iterations
 
-    def fit_template(self, template: PreparedTemplate, target: Target, alignment: Alignment) -> Fitted:
-        if len(self.stiffness) != len(self.landmark_weights) or min(*self.stiffness, self.gamma) <= 0:
-            raise LsfmError("give a positive gamma, and a positive stiffness and a landmark weight for each stage")
+    def fit_template(
+        self, template: PreparedTemplate, target: Target, alignment: Alignment
+    ) -> Fitted:
+        if (
+            len(self.stiffness) != len(self.landmark_weights)
+            or min(*self.stiffness, self.gamma) <= 0
+        ):
+            raise LsfmError(
+                "give a positive gamma, and a positive stiffness and a landmark weight for each stage"
+            )
         rest, triangles = template.surface.vertices, template.surface.triangles
         system, centre, size = template.extra(_system_of)
         mark_weight, mark_pull = _landmark_terms(template, alignment)
@@ -85,7 +92,9 @@ def _system_of(template: PreparedTemplate) -> tuple[AffineSystem, np.ndarray, fl
     return AffineSystem((rest - centre) / size, template.surface.triangles), centre, size
 
 
-def _landmark_terms(template: PreparedTemplate, alignment: Alignment) -> tuple[np.ndarray, np.ndarray]:
+def _landmark_terms(
+    template: PreparedTemplate, alignment: Alignment
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each vertex's weight from the landmarks that lie at it, and their weighted sum."""
     known, places = np.isfinite(alignment.landmarks).all(axis=1), template.anchors.places
     vertex = template.surface.triangles[places.triangle, places.weights.argmax(axis=1)][known]

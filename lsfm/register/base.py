@@ -52,7 +52,9 @@ class Registration(Estimator, ABC):
         return prepare(load_template(self.template))
 
     @abstractmethod
-    def fit_template(self, template: PreparedTemplate, target: Target, alignment: Alignment) -> Fitted:
+    def fit_template(
+        self, template: PreparedTemplate, target: Target, alignment: Alignment
+    ) -> Fitted:
         """Return the template's vertices moved onto the target."""
 
     def __call__(self, mesh: Mesh) -> Mesh:
@@ -75,7 +77,9 @@ class Registration(Estimator, ABC):
         """
         template = self.prepared()
         mesh, target, alignment = self.aligned(mesh, template)
-        return _finished(mesh, template, target, alignment, self.fit_template(template, target, alignment))
+        return _finished(
+            mesh, template, target, alignment, self.fit_template(template, target, alignment)
+        )
 
     def aligned(self, mesh: Mesh, template: PreparedTemplate) -> tuple[Mesh, Target, Alignment]:
         """Return the scan with its landmarks, and brought into the template's working frame."""
@@ -85,7 +89,10 @@ class Registration(Estimator, ABC):
             mesh = Landmarker()(mesh)
         scan = clean(mesh)
         alignment = align(template, scan)
-        probes = template.surface.vertices[template.probes], template.surface.normals[template.probes]
+        probes = (
+            template.surface.vertices[template.probes],
+            template.surface.normals[template.probes],
+        )
         target = Target(scan, alignment.frame, *probes, template.areas.sum(), template.single_sheet)
         _check_on_surface(target, alignment.landmarks)
         return mesh, target, alignment
@@ -101,7 +108,9 @@ def _check_on_surface(target: Target, landmarks: np.ndarray) -> None:
         )
 
 
-def _finished(mesh: Mesh, template: PreparedTemplate, target: Target, alignment: Alignment, fitted: Fitted) -> Mesh:
+def _finished(
+    mesh: Mesh, template: PreparedTemplate, target: Target, alignment: Alignment, fitted: Fitted
+) -> Mesh:
     vertices, triangles = fitted.vertices, template.surface.triangles
     normals = vertex_normals(vertices, triangles)
     matches = target.match(vertices, normals, 4.0, fitted.hints)
@@ -112,8 +121,15 @@ def _finished(mesh: Mesh, template: PreparedTemplate, target: Target, alignment:
     # Vertices were put on the scan, so the distance is taken between them.
     some = triangles[:: max(1, len(triangles) // 3000)]
     some = some[observed[some].all(axis=1)]
-    between = target.match(vertices[some].mean(axis=1), matches.normal[some[:, 0]], 4.0, matches.places.triangle[some[:, 0]])
-    gaps = np.nan_to_num(lengths(target.surface.at(between.places) - vertices[some].mean(axis=1)), nan=4.0)
+    between = target.match(
+        vertices[some].mean(axis=1),
+        matches.normal[some[:, 0]],
+        4.0,
+        matches.places.triangle[some[:, 0]],
+    )
+    gaps = np.nan_to_num(
+        lengths(target.surface.at(between.places) - vertices[some].mean(axis=1)), nan=4.0
+    )
     figures = judge(template, vertices, normals, observed, gaps, landmarks - alignment.landmarks)
 
     to_scan = alignment.frame.inverse()
@@ -144,7 +160,9 @@ def _finished(mesh: Mesh, template: PreparedTemplate, target: Target, alignment:
     )
 
 
-def _colours(target: Target, matches: Matches, observed: np.ndarray, triangles: np.ndarray) -> np.ndarray | None:
+def _colours(
+    target: Target, matches: Matches, observed: np.ndarray, triangles: np.ndarray
+) -> np.ndarray | None:
     triangle = np.where(observed, matches.places.triangle, np.int32(-1))
     colours = target.scan.colours_at(Places(triangle, matches.places.weights))
     known = np.isfinite(colours[:, 0])

@@ -50,7 +50,9 @@ def usable_landmarks(template: PreparedTemplate, alignment: Alignment, method: s
     if not template.is_face:
         raise RegistrationError(f"{method} needs a template that is a face; use NICP or AmbergNICP")
     if known.sum() < 5:
-        raise RegistrationError(f"{method} needs 5 landmarks or more, and the scan has {known.sum()}")
+        raise RegistrationError(
+            f"{method} needs 5 landmarks or more, and the scan has {known.sum()}"
+        )
     return known
 
 
@@ -64,10 +66,14 @@ def on_the_map(template: PreparedTemplate) -> np.ndarray:
     surface = template.surface
     outward = surface.vertices * [1, 0, 1] - [0, 0, AXIS_Z]
     faces_out = (surface.normals * outward).sum(axis=1) > 0.2 * lengths(outward)
-    return faces_out & ~(lengths(surface.at(look_up(surface, to_map(surface.vertices))) - surface.vertices) > 0.3)
+    return faces_out & ~(
+        lengths(surface.at(look_up(surface, to_map(surface.vertices))) - surface.vertices) > 0.3
+    )
 
 
 def filled_in(template: PreparedTemplate, points: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Return the points where they are `known`, and elsewhere the template moved as its rim is."""
     rest = template.surface.vertices
-    return rest + fill_unknown(template.extra(template_laplacian), np.nan_to_num(points - rest), known)
+    return rest + fill_unknown(
+        template.extra(template_laplacian), np.nan_to_num(points - rest), known
+    )

@@ -65,7 +65,9 @@ def settle(
     return vertices, matches.places.triangle
 
 
-def _round_facets(arrays: Arrays, vertices: np.ndarray, target: Target, matches: Matches, share: np.ndarray) -> np.ndarray:
+def _round_facets(
+    arrays: Arrays, vertices: np.ndarray, target: Target, matches: Matches, share: np.ndarray
+) -> np.ndarray:
     """Smooth away the corners of the scan's own triangles, where those are large."""
     if target.spacing < FACET_SIZES[0][0]:
         return vertices
@@ -94,7 +96,13 @@ def _pulls(gap: np.ndarray, agreement: np.ndarray, mass: np.ndarray, limit: floa
 
 
 @kernel
-def _untangle(vertices: np.ndarray, triangles: np.ndarray, normal: np.ndarray, on_scan: np.ndarray, rounds: int) -> None:
+def _untangle(
+    vertices: np.ndarray,
+    triangles: np.ndarray,
+    normal: np.ndarray,
+    on_scan: np.ndarray,
+    rounds: int,
+) -> None:
     """Relax the corners of triangles that lie flipped on the scan, and their neighbours."""
     tangled, nearby = np.zeros(len(vertices), np.bool_), np.zeros(len(vertices), np.bool_)
     total, count = np.zeros_like(vertices), np.zeros(len(vertices))
@@ -104,24 +112,44 @@ def _untangle(vertices: np.ndarray, triangles: np.ndarray, normal: np.ndarray, o
             a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
             facing = size = 0.0
             for k in range(3):
-                across = (vertices[b, k - 2] - vertices[a, k - 2]) * (vertices[c, k - 1] - vertices[a, k - 1])
-                across -= (vertices[b, k - 1] - vertices[a, k - 1]) * (vertices[c, k - 2] - vertices[a, k - 2])
-                facing, size = facing + across * (normal[a, k] + normal[b, k] + normal[c, k]), size + across**2
+                across = (vertices[b, k - 2] - vertices[a, k - 2]) * (
+                    vertices[c, k - 1] - vertices[a, k - 1]
+                )
+                across -= (vertices[b, k - 1] - vertices[a, k - 1]) * (
+                    vertices[c, k - 2] - vertices[a, k - 2]
+                )
+                facing, size = (
+                    facing + across * (normal[a, k] + normal[b, k] + normal[c, k]),
+                    size + across**2,
+                )
             if facing < 0.9 * np.sqrt(size) and (on_scan[a] or on_scan[b] or on_scan[c]):
                 tangled[a] = tangled[b] = tangled[c] = True
         if turn == 0:  # later rounds look only two rings around the first tangles
             nearby[:] = tangled
             for _ in range(3):
-                active = np.array([t for t in range(len(triangles)) if nearby[triangles[t, 0]] or nearby[triangles[t, 1]] or nearby[triangles[t, 2]]])
+                active = np.array(
+                    [
+                        t
+                        for t in range(len(triangles))
+                        if nearby[triangles[t, 0]]
+                        or nearby[triangles[t, 1]]
+                        or nearby[triangles[t, 2]]
+                    ]
+                )
                 for t in active:
-                    nearby[triangles[t, 0]] = nearby[triangles[t, 1]] = nearby[triangles[t, 2]] = True
+                    nearby[triangles[t, 0]] = nearby[triangles[t, 1]] = nearby[triangles[t, 2]] = (
+                        True
+                    )
         for t in active:
             for k in range(3):
                 v = triangles[t, k]
                 if tangled[v]:
                     count[v] += 2
                     for axis in range(3):
-                        total[v, axis] += vertices[triangles[t, k - 1], axis] + vertices[triangles[t, k - 2], axis]
+                        total[v, axis] += (
+                            vertices[triangles[t, k - 1], axis]
+                            + vertices[triangles[t, k - 2], axis]
+                        )
         for t in active:
             for v in triangles[t]:
                 if count[v]:

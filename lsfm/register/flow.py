@@ -25,7 +25,11 @@ def optical_flow(reference: np.ndarray, moving: np.ndarray, attachment: float) -
     for level in reversed(range(LEVELS)):
         fixed, image = (_shrunk(x, 2**level) for x in (reference, moving))
         pixels = np.indices(fixed.shape[:2])[::-1].reshape(2, -1).T.astype(float, order="C")
-        flow = np.zeros((*fixed.shape[:2], 2)) if flow is None else 2 * sample_image(flow, pixels / 2).reshape(*fixed.shape[:2], 2)
+        flow = (
+            np.zeros((*fixed.shape[:2], 2))
+            if flow is None
+            else 2 * sample_image(flow, pixels / 2).reshape(*fixed.shape[:2], 2)
+        )
         for _ in range(WARPS):
             warped = sample_image(image, pixels + flow.reshape(-1, 2)).reshape(fixed.shape)
             slope = np.stack(np.gradient((warped + fixed) / 2, axis=(1, 0)), axis=3)
@@ -40,7 +44,10 @@ def optical_flow(reference: np.ndarray, moving: np.ndarray, attachment: float) -
 def blurred(image: np.ndarray, sigma: float) -> np.ndarray:
     """Blur an image of shape (height, width, d) without spreading its NaN."""
     known = np.isfinite(image)
-    total, weight = (ndimage.gaussian_filter(x, (sigma, sigma, 0), truncate=2.5) for x in (np.where(known, image, 0), known * 1.0))
+    total, weight = (
+        ndimage.gaussian_filter(x, (sigma, sigma, 0), truncate=2.5)
+        for x in (np.where(known, image, 0), known * 1.0)
+    )
     return np.where(known, total / (weight + 1e-9), np.nan)
 
 
@@ -49,7 +56,9 @@ def _shrunk(image: np.ndarray, step: int) -> np.ndarray:
 
 
 @kernel
-def _primal_dual(flow: np.ndarray, slope: np.ndarray, offset: np.ndarray, attachment: float, iterations: int) -> None:
+def _primal_dual(
+    flow: np.ndarray, slope: np.ndarray, offset: np.ndarray, attachment: float, iterations: int
+) -> None:
     """Run Chambolle and Pock's iteration on the linearised energy, with a step size per pixel."""
     height, width, channels = offset.shape
     ahead, data = flow.copy(), np.zeros_like(offset)
@@ -58,18 +67,28 @@ def _primal_dual(flow: np.ndarray, slope: np.ndarray, offset: np.ndarray, attach
         for y in range(height):
             for x in range(width):
                 for k in range(2):
-                    a = across[y, x + 1, k] + (ahead[y, min(x + 1, width - 1), k] - ahead[y, x, k]) / 2
-                    b = down[y + 1, x, k] + (ahead[min(y + 1, height - 1), x, k] - ahead[y, x, k]) / 2
+                    a = (
+                        across[y, x + 1, k]
+                        + (ahead[y, min(x + 1, width - 1), k] - ahead[y, x, k]) / 2
+                    )
+                    b = (
+                        down[y + 1, x, k]
+                        + (ahead[min(y + 1, height - 1), x, k] - ahead[y, x, k]) / 2
+                    )
                     length = max(np.sqrt(a * a + b * b), 1.0)
                     across[y, x + 1, k], down[y + 1, x, k] = a / length, b / length
                 for c in range(channels):
                     sx, sy = slope[y, x, c, 0], slope[y, x, c, 1]
                     residual = offset[y, x, c] + sx * ahead[y, x, 0] + sy * ahead[y, x, 1]
-                    data[y, x, c] = min(max(data[y, x, c] + residual / (abs(sx) + abs(sy) + 1e-6), -1.0), 1.0)
+                    data[y, x, c] = min(
+                        max(data[y, x, c] + residual / (abs(sx) + abs(sy) + 1e-6), -1.0), 1.0
+                    )
         for y in range(height):
             for x in range(width):
                 for k in range(2):
-                    force = across[y, x + 1, k] - across[y, x, k] + down[y + 1, x, k] - down[y, x, k]
+                    force = (
+                        across[y, x + 1, k] - across[y, x, k] + down[y + 1, x, k] - down[y, x, k]
+                    )
                     inertia = 4.0
                     for c in range(channels):
                         force -= attachment * slope[y, x, c, k] * data[y, x, c]

@@ -50,7 +50,10 @@ class Partition(NamedTuple):
         a, b, c = (uv[regions[:, k]] for k in range(3))
         area = (b - a)[:, 0] * (c - a)[:, 1] - (b - a)[:, 1] * (c - a)[:, 0]
         longest = np.max([lengths(b - a), lengths(c - b), lengths(a - c)], axis=0)
-        regions = regions[(area > FLATTEST * longest**2) & ~np.isin(numbers[regions], scheme.INNER_LIPS).all(axis=1)]
+        regions = regions[
+            (area > FLATTEST * longest**2)
+            & ~np.isin(numbers[regions], scheme.INNER_LIPS).all(axis=1)
+        ]
         edges, opposite = unique_edges(regions)
         inside = len(uv) + np.arange(len(edges) * (steps - 1)).reshape(len(edges), -1)
         paths = np.column_stack([edges[:, 0], inside, edges[:, 1]])
@@ -63,8 +66,17 @@ class Partition(NamedTuple):
         grid = np.zeros((len(regions), steps + 1, steps + 1), np.int32)
         grid[:, :, 0], grid[:, row == column], grid[:, -1] = side(0, 1), side(0, 2), side(1, 2)
         interior = (column > 0) & (column < row) & (row < steps)
-        grid[:, interior] = len(uv) + inside.size + np.arange(len(regions) * interior.sum()).reshape(len(regions), -1)
-        here, below, aslant, beside = grid[:, :-1, :-1], grid[:, 1:, :-1], grid[:, 1:, 1:], grid[:, :-1, 1:]
+        grid[:, interior] = (
+            len(uv)
+            + inside.size
+            + np.arange(len(regions) * interior.sum()).reshape(len(regions), -1)
+        )
+        here, below, aslant, beside = (
+            grid[:, :-1, :-1],
+            grid[:, 1:, :-1],
+            grid[:, 1:, 1:],
+            grid[:, :-1, 1:],
+        )
         upright = np.stack([here, below, aslant], axis=3)[:, (column <= row)[:-1, :-1]]
         inverted = np.stack([here, aslant, beside], axis=3)[:, (column < row)[:-1, :-1]]
         return cls(edges, grid, np.concatenate([upright, inverted], axis=1).reshape(-1, 3))
@@ -75,14 +87,21 @@ class Partition(NamedTuple):
         landmarks = _onto(surface, landmarks)
         paths = geodesics(surface, landmarks[self.edges[:, 0]], landmarks[self.edges[:, 1]], steps)
         points = np.zeros((max(self.grid.max() + 1, len(landmarks)), 3))
-        points[: len(landmarks) + paths[:, 1:-1].size // 3] = np.vstack([landmarks, *paths[:, 1:-1]])
+        points[: len(landmarks) + paths[:, 1:-1].size // 3] = np.vstack(
+            [landmarks, *paths[:, 1:-1]]
+        )
         # Join opposite samples of two sides by a line, bowed as the third side is near it.
         row, column = np.indices(self.grid.shape[1:])
         row, column = (x[(column > 0) & (column < row) & (row < steps)] for x in (row, column))
         along = (column / row)[:, None]
         line = (1 - along) * points[self.grid[:, row, 0]] + along * points[self.grid[:, row, row]]
         base = points[self.grid[:, -1]]
-        bow = base[:, np.round(along[:, 0] * steps).astype(int)] - np.linspace(base[:, 0], base[:, -1], steps + 1, axis=1)[:, np.round(along[:, 0] * steps).astype(int)]
+        bow = (
+            base[:, np.round(along[:, 0] * steps).astype(int)]
+            - np.linspace(base[:, 0], base[:, -1], steps + 1, axis=1)[
+                :, np.round(along[:, 0] * steps).astype(int)
+            ]
+        )
         line += (row[:, None] / steps) ** 2 * bow
         points[self.grid[:, row, column].ravel()] = _onto(surface, line.reshape(-1, 3))
         return points
@@ -134,24 +153,38 @@ class GeodesicResampler(Registration):
         mesh, target, alignment = self.aligned(mesh, template)
         partition, known = self._partition(template, alignment)
         points = partition.resample(target.surface, alignment.landmarks[known])
-        return Mesh(alignment.frame.inverse()(points), partition.triangles, unit=mesh.unit, id=mesh.id, metadata=mesh.metadata)
+        return Mesh(
+            alignment.frame.inverse()(points),
+            partition.triangles,
+            unit=mesh.unit,
+            id=mesh.id,
+            metadata=mesh.metadata,
+        )
 
-    def fit_template(self, template: PreparedTemplate, target: Target, alignment: Alignment) -> Fitted:
+    def fit_template(
+        self, template: PreparedTemplate, target: Target, alignment: Alignment
+    ) -> Fitted:
         partition, known = self._partition(template, alignment)
         rest = template.surface.vertices
-        on_template = Surface(partition.resample(template.surface, template.landmarks[known]), partition.triangles)
+        on_template = Surface(
+            partition.resample(template.surface, template.landmarks[known]), partition.triangles
+        )
         on_scan = partition.resample(target.surface, alignment.landmarks[known])
         places = on_template.nearest(rest, reach=COVERED)
         points = rest + on_template.at(places, on_scan - on_template.vertices)
         points = cylinder.filled_in(template, points, places.triangle >= 0)
         hints = None
         for reach in (15.0, 3.0):
-            matches = target.match(points, vertex_normals(points, template.surface.triangles), reach, hints)
+            matches = target.match(
+                points, vertex_normals(points, template.surface.triangles), reach, hints
+            )
             hints, laid = matches.places.triangle, points + matches.normal * matches.gap[:, None]
             points = cylinder.filled_in(template, laid, matches.agreement > 0.5)
         return Fitted(points, hints)
 
-    def _partition(self, template: PreparedTemplate, alignment: Alignment) -> tuple[Partition, np.ndarray]:
+    def _partition(
+        self, template: PreparedTemplate, alignment: Alignment
+    ) -> tuple[Partition, np.ndarray]:
         if self.steps < 3:
             raise LsfmError(f"steps must be 3 or more, not {self.steps}")
         known = cylinder.usable_landmarks(template, alignment, type(self).__name__)

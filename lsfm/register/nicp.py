@@ -40,19 +40,24 @@ class NICP(Registration):
     def __init__(self, template: TemplateLike = "high") -> None:
         self.template = template
 
-    def fit_template(self, template: PreparedTemplate, target: Target, alignment: Alignment) -> Fitted:
+    def fit_template(
+        self, template: PreparedTemplate, target: Target, alignment: Alignment
+    ) -> Fitted:
         arrays = template.extra(_set_up)
         fit = CoarseFit(arrays)
         bend = fit(target, alignment.landmarks, alignment.noise, STAGES)
         vertices = template.surface.vertices + lift(arrays, bend.smooth[: len(fit.samples)])
         nearest_sample, trusted = arrays["lift_index"][:, 0], arrays["vertex_exposed"]
         if template.is_face:
-            vertices += np.tensordot(bend.expression.astype(np.float32), arrays["vertex_units"], 1)
+            for unit in np.flatnonzero(bend.expression):
+                vertices += np.float32(bend.expression[unit]) * arrays["vertex_units"][unit]
             trusted = trusted & ~(arrays["vertex_hair"] & bend.on_hair[nearest_sample])
-        mend_lips(arrays, vertices, target)
+        mend_lips(arrays, vertices, target, settled=False)
         hints = bend.matches.places.triangle[nearest_sample]
-        vertices, hints = settle(arrays, vertices, template.surface.triangles, target, hints, trusted)
-        mend_lips(arrays, vertices, target)
+        vertices, hints = settle(
+            arrays, vertices, template.surface.triangles, target, hints, trusted
+        )
+        mend_lips(arrays, vertices, target, settled=True)
         return Fitted(vertices, hints, trusted)
 
 
@@ -63,10 +68,18 @@ def _set_up(template: PreparedTemplate) -> Arrays:
         arrays = coarse_arrays(surface, landmarks, features, N_SAMPLES, template.is_face)
         fit = CoarseFit(arrays)
         if template.is_face:
-            on_head = surface.vertices if template.is_bundled else on_bundled_head(surface, fit, template.numbers)
+            on_head = (
+                surface.vertices
+                if template.is_bundled
+                else on_bundled_head(surface, fit, template.numbers)
+            )
             arrays |= face_arrays(surface, on_head, arrays)
             arrays |= lip_arrays(surface, arrays.pop("lip_side"))
         arrays["vertex_exposed"] = is_exposed(surface, surface.vertices, surface.normals, np.inf)
-        return arrays | lift_arrays(fit.samples, surface.vertices) | fine_arrays(surface, template.areas)
+        return (
+            arrays
+            | lift_arrays(fit.samples, surface.vertices)
+            | fine_arrays(surface, template.areas)
+        )
 
     return cached_arrays(f"nicp {template.key}", compute)

@@ -55,10 +55,16 @@ class PreparedTemplate:
             raise LsfmError("a template's landmarks must all be present, but some are missing")
         self.n_given = len(given)
         self.is_bundled = np.array_equal(given, face_landmarks())
-        detected = np.empty((0, 3)) if self.is_bundled else cached_arrays(f"marks {key}", self._detect)["marks"]
+        detected = (
+            np.empty((0, 3))
+            if self.is_bundled
+            else cached_arrays(f"marks {key}", self._detect)["marks"]
+        )
         self.numbers = np.r_[_scheme_numbers(given), np.arange(len(detected))]
         landmarks = np.vstack([given, detected])
-        inner = np.isin(self.numbers, scheme.INNER) & (np.arange(len(landmarks)) >= (len(given) if len(detected) else 0))
+        inner = np.isin(self.numbers, scheme.INNER) & (
+            np.arange(len(landmarks)) >= (len(given) if len(detected) else 0)
+        )
         self.is_face = bool(inner.any())
 
         cleaned = clean(mesh)
@@ -67,7 +73,9 @@ class PreparedTemplate:
         else:
             share = vertex_areas(cleaned.surface.vertices, cleaned.surface.triangles)
             centre = np.average(mesh.vertices, axis=0, weights=share)
-            scale = WORKING_SIZE / np.sqrt(np.average(lengths(mesh.vertices - centre) ** 2, weights=share))
+            scale = WORKING_SIZE / np.sqrt(
+                np.average(lengths(mesh.vertices - centre) ** 2, weights=share)
+            )
             self.to_working = Similarity(np.eye(3), scale, -scale * centre)
         self.surface: Surface = cleaned.moved(self.to_working(mesh.vertices)).surface
         self.landmarks = self.to_working(landmarks)
@@ -95,7 +103,9 @@ class PreparedTemplate:
         """Whether the template has no surface close behind its own."""
         from lsfm.deform.target import has_second_sheet
 
-        return not has_second_sheet(self.surface, self.surface.vertices[self.probes], self.surface.normals[self.probes])
+        return not has_second_sheet(
+            self.surface, self.surface.vertices[self.probes], self.surface.normals[self.probes]
+        )
 
     @cached_property
     def anchors(self) -> Anchors:
@@ -126,6 +136,9 @@ def _scheme_numbers(landmarks: np.ndarray) -> np.ndarray:
     if (numbers := SCHEMES.get(len(landmarks))) is not None:
         inner = np.isin(numbers, scheme.INNER)
         usual = face_landmarks()[numbers[inner]]
-        if lengths(procrustes(landmarks[inner], usual)(landmarks[inner]) - usual).mean() < SCHEME_MISFIT:
+        if (
+            lengths(procrustes(landmarks[inner], usual)(landmarks[inner]) - usual).mean()
+            < SCHEME_MISFIT
+        ):
             return numbers
     return np.full(len(landmarks), -1)

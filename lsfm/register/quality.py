@@ -17,7 +17,10 @@ PLAIN_RELIEF = 0.1  # a template with less has no features to mismatch
 # Each fault, at the level at which it alone fails a scan, and the words for it.
 LIMITS = {
     "missing": (0.6, "only {coverage:.0%} of the template lies on the scan"),
-    "mismatch": (0.4, "the template has slid: its features do not lie on the scan's; check the landmarks"),
+    "mismatch": (
+        0.4,
+        "the template has slid: its features do not lie on the scan's; check the landmarks",
+    ),
     "distortion": (0.42, "the template is stretched or collapsed by {distortion:.0%} on average"),
     "landmark_misfit": (5.0, "the landmarks and the surface disagree by {landmark_misfit:.1f} mm"),
     "surface": (2.0, "the template stays {surface:.1f} mm off the scan"),
@@ -37,9 +40,22 @@ def judge(
     ``quality`` is 1 for a perfect fit and falls to 0 where a scan fails.
     """
     coverage = float(template.areas @ observed / template.areas.sum())
-    importance = np.ones(len(template.probes))  # many scans end at the brows or cheeks, so the middle of a face counts most
+    importance = np.ones(
+        len(template.probes)
+    )  # many scans end at the brows or cheeks, so the middle of a face counts most
     if template.is_face:
-        importance = np.exp(-((lengths(template.surface.vertices[template.probes] - face_landmarks()[scheme.NOSE_TIP]) / 70) ** 2))
+        importance = np.exp(
+            -(
+                (
+                    lengths(
+                        template.surface.vertices[template.probes]
+                        - face_landmarks()[scheme.NOSE_TIP]
+                    )
+                    / 70
+                )
+                ** 2
+            )
+        )
     misfit = lengths(landmark_offsets)
     figures = {
         "coverage": coverage,
@@ -47,9 +63,13 @@ def judge(
         "surface": float(gaps.mean()) if len(gaps) else np.inf,
         "mismatch": _mismatch(template, vertices, normals, importance),
         "distortion": _distortion(template.surface.vertices, vertices, template.surface.triangles),
-        "landmark_misfit": float(np.median(misfit[np.isfinite(misfit)])) if np.isfinite(misfit).any() else 0.0,
+        "landmark_misfit": float(np.median(misfit[np.isfinite(misfit)]))
+        if np.isfinite(misfit).any()
+        else 0.0,
     }
-    shares = {name: np.nan_to_num(figures[name] / limit, nan=9) for name, (limit, _) in LIMITS.items()}
+    shares = {
+        name: np.nan_to_num(figures[name] / limit, nan=9) for name, (limit, _) in LIMITS.items()
+    }
     badness = float(np.linalg.norm(list(shares.values()), 3))
     if badness >= 1:
         worst = max(shares, key=lambda name: shares[name])
@@ -57,7 +77,15 @@ def judge(
     return figures | {"quality": 1 - badness}
 
 
-def _mismatch(template: PreparedTemplate, vertices: np.ndarray, normals: np.ndarray, importance: np.ndarray) -> float:
+def _surroundings(template: PreparedTemplate) -> np.ndarray:
+    probes = template.surface.vertices[template.probes]
+    near = closeness(probes, probes, RELIEF_REACH)
+    return near / near.sum(axis=1, keepdims=True)
+
+
+def _mismatch(
+    template: PreparedTemplate, vertices: np.ndarray, normals: np.ndarray, importance: np.ndarray
+) -> float:
     """Return how unlike the template the result is shaded: 0 for the same relief, 1 for another.
 
     A slid template still lies on the scan, but its nose and lips are then on other things.
@@ -65,10 +93,16 @@ def _mismatch(template: PreparedTemplate, vertices: np.ndarray, normals: np.ndar
     probes = template.probes
     rest = template.surface.vertices[probes]
     turned = normals[probes] @ procrustes(vertices[probes], rest).rotation.T
-    near = closeness(rest, rest, RELIEF_REACH)
-    before, after = (n - near @ n / near.sum(axis=1, keepdims=True) for n in (template.surface.normals[probes], turned))
+    near = template.extra(_surroundings)
+    before, after = (
+        n - near @ n.astype(np.float32) for n in (template.surface.normals[probes], turned)
+    )
     floor = 2 * PLAIN_RELIEF**2
-    return float(importance @ lengths(after - before) ** 2 / (importance @ (lengths(after) ** 2 + lengths(before) ** 2 + floor)))
+    return float(
+        importance
+        @ lengths(after - before) ** 2
+        / (importance @ (lengths(after) ** 2 + lengths(before) ** 2 + floor))
+    )
 
 
 @kernel
@@ -82,6 +116,8 @@ def _distortion(before: np.ndarray, after: np.ndarray, triangles: np.ndarray) ->
             for axis in range(3):
                 old += (before[a, axis] - before[b, axis]) ** 2
                 new += (after[a, axis] - after[b, axis]) ** 2
-            ratio = (new - old) / (new + old + 1e-30)  # close to the log of the stretch, but bounded
+            ratio = (new - old) / (
+                new + old + 1e-30
+            )  # close to the log of the stretch, but bounded
             total, weight = total + old * ratio * ratio, weight + old
     return np.sqrt(total / weight)

@@ -43,16 +43,24 @@ class UVThinPlateSpline(Registration):
         self.template = template
         self.smoothing = smoothing
 
-    def fit_template(self, template: PreparedTemplate, target: Target, alignment: Alignment) -> Fitted:
+    def fit_template(
+        self, template: PreparedTemplate, target: Target, alignment: Alignment
+    ) -> Fitted:
         known = cylinder.usable_landmarks(template, alignment, type(self).__name__)
-        warp = cylinder.spline(template.landmarks[known], alignment.landmarks[known], self.smoothing * alignment.noise[known] ** 2)
+        warp = cylinder.spline(
+            template.landmarks[known],
+            alignment.landmarks[known],
+            self.smoothing * alignment.noise[known] ** 2,
+        )
         rest = template.surface.vertices
         places = cylinder.look_up(target.surface, warp(self._before_spline(template, target, warp)))
         points = target.surface.at(places)
         found = template.extra(cylinder.on_the_map) & (lengths(points - rest) < LEAP)
         return Fitted(cylinder.filled_in(template, points, found), places.triangle)
 
-    def _before_spline(self, template: PreparedTemplate, target: Target, warp: Callable) -> np.ndarray:
+    def _before_spline(
+        self, template: PreparedTemplate, target: Target, warp: Callable
+    ) -> np.ndarray:
         return cylinder.to_map(template.surface.vertices)
 
 
@@ -83,12 +91,21 @@ class UVOpticalFlow(UVThinPlateSpline):
         self.attachment = attachment
         self.texture_weight = texture_weight
 
-    def _before_spline(self, template: PreparedTemplate, target: Target, warp: Callable) -> np.ndarray:
+    def _before_spline(
+        self, template: PreparedTemplate, target: Target, warp: Callable
+    ) -> np.ndarray:
         weights = np.array([1, self.texture_weight, self.texture_weight])
         moving = _warped(_maps(target.surface, target.scan.colours_at), warp)
-        flow = optical_flow(_detail(template.extra(_reference_maps)) * weights, _detail(moving) * weights, self.attachment)
+        flow = optical_flow(
+            _detail(template.extra(_reference_maps)) * weights,
+            _detail(moving) * weights,
+            self.attachment,
+        )
         rest = template.surface.vertices
-        return _from_pixels(_pixels(cylinder.to_map(rest)) + sample_image(blurred(flow, 2), _pixels(cylinder.to_map(rest))))
+        return _from_pixels(
+            _pixels(cylinder.to_map(rest))
+            + sample_image(blurred(flow, 2), _pixels(cylinder.to_map(rest)))
+        )
 
 
 def _maps(surface: Surface, colours_at: Callable[[Places], np.ndarray]) -> np.ndarray:
@@ -96,7 +113,9 @@ def _maps(surface: Surface, colours_at: Callable[[Places], np.ndarray]) -> np.nd
     coordinates = cylinder.to_cylinder(surface.vertices)
     places = unwrap(coordinates, surface.triangles, WINDOW, SIZE)
     red, green, blue = np.log(colours_at(places) + 0.04).transpose(2, 0, 1)
-    return np.dstack([surface.at(places, coordinates)[..., 2], (red + green + blue) / 3, 3 * (red - green)])
+    return np.dstack(
+        [surface.at(places, coordinates)[..., 2], (red + green + blue) / 3, 3 * (red - green)]
+    )
 
 
 def _reference_maps(template: PreparedTemplate) -> np.ndarray:
@@ -105,7 +124,9 @@ def _reference_maps(template: PreparedTemplate) -> np.ndarray:
         head, rng = load_head(), np.random.default_rng(0)
         colours = np.mean([paint(head, 0.3, rng) for _ in range(16)], axis=0)
         inner = np.flatnonzero(np.isin(template.numbers, scheme.INNER))[-len(scheme.INNER) :]
-        to_head = cylinder.spline(template.landmarks[inner], face_landmarks()[template.numbers[inner]])
+        to_head = cylinder.spline(
+            template.landmarks[inner], face_landmarks()[template.numbers[inner]]
+        )
         painted = _warped(_maps(head.mean, lambda places: head.mean.at(places, colours)), to_head)
         maps[..., 1:] = painted[..., 1:] + 0 * maps[..., :1]
     return maps

@@ -67,7 +67,12 @@ class Camera:
 
 @kernel
 def _project(
-    points: np.ndarray, axes: np.ndarray, origin: np.ndarray, zoom: float, middle: float, away: float
+    points: np.ndarray,
+    axes: np.ndarray,
+    origin: np.ndarray,
+    zoom: float,
+    middle: float,
+    away: float,
 ) -> np.ndarray:
     result = np.empty((len(points), 3))
     for i in range(len(points)):

@@ -26,7 +26,12 @@ LIGHT = np.array([0.3, 0.45, 0.84])
 def camera_on(mesh: Mesh, yaw: float = 0, pixels: int = PIXELS) -> Camera:
     """Return a camera on the face if the mesh has its 68 landmarks, or else on the whole mesh."""
     if (frame := face_frame(mesh.landmarks)) is not None:
-        return Camera(turn(yaw) @ frame.rotation.T, frame(FACE_CENTRE + np.array([0, 12, -25])), 205 * frame.scale, pixels)
+        return Camera(
+            turn(yaw) @ frame.rotation.T,
+            frame(FACE_CENTRE + np.array([0, 12, -25])),
+            205 * frame.scale,
+            pixels,
+        )
     centre, radius, normal = bounds(clean(mesh))
     x, y, z = normal if lengths(normal) > 0.15 else (0, 0, 1)
     facing = turn(yaw + np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(y, np.hypot(x, z))))
@@ -41,7 +46,9 @@ def lit(view: View, colours: np.ndarray | None = None, relief: float = 0.8) -> n
     return (255 * np.clip(image, 0, 1)).astype(np.uint8)
 
 
-def mesh_picture(mesh: Mesh, camera: Camera, colours: np.ndarray | None = None, relief: float = 0.8) -> np.ndarray:
+def mesh_picture(
+    mesh: Mesh, camera: Camera, colours: np.ndarray | None = None, relief: float = 0.8
+) -> np.ndarray:
     """Return a picture of a well-formed mesh, in clay or in the given colours per vertex."""
     view = View(Surface(mesh.vertices, mesh.triangles), camera)
     return lit(view, None if colours is None else view.surface.at(view.places, colours), relief)
@@ -52,13 +59,17 @@ def landmark_picture(mesh: Mesh, pixels: int = PIXELS) -> np.ndarray:
     assert mesh.landmarks is not None
     scan, camera = clean(mesh), camera_on(mesh, pixels=pixels)
     view = View(scan.surface, camera)
-    image = Image.fromarray(lit(view, scan.colours_at(view.places), 0.5) if mesh.has_colour else lit(view))
+    image = Image.fromarray(
+        lit(view, scan.colours_at(view.places), 0.5) if mesh.has_colour else lit(view)
+    )
     draw = ImageDraw.Draw(image)
     for number, (x, y, _) in enumerate(camera.project(mesh.landmarks)):
         is_outline = len(mesh.landmarks) == scheme.N_LANDMARKS and number in scheme.JAW
         is_sure = mesh.confidence is None or mesh.confidence[number] > (0.1 if is_outline else 0.4)
         if np.isfinite(x + y):
-            draw.ellipse([x - 0.9, y - 0.9, x + 1.9, y + 1.9], fill=TRUSTED if is_sure else DOUBTFUL)
+            draw.ellipse(
+                [x - 0.9, y - 0.9, x + 1.9, y + 1.9], fill=TRUSTED if is_sure else DOUBTFUL
+            )
     return np.asarray(image)
 
 
@@ -67,7 +78,9 @@ def registration_picture(mesh: Mesh, pixels: int = PIXELS) -> np.ndarray:
     scan = clean(mesh)
     colours = None if mesh.observed is None else np.where(mesh.observed[:, None], CLAY, FILLED)
     views = [View(scan.surface, camera_on(mesh, yaw, pixels)) for yaw in (0, -60)]
-    return np.hstack([lit(v, None if colours is None else v.surface.at(v.places, colours)) for v in views])
+    return np.hstack(
+        [lit(v, None if colours is None else v.surface.at(v.places, colours)) for v in views]
+    )
 
 
 def contact_sheet(tiles: list[tuple[str, bytes]]) -> np.ndarray:

@@ -29,8 +29,12 @@ def simulate_scan(
     rng, head = np.random.default_rng(seed), load_head()
     age = round(rng.uniform(*AGE_BANDS[rng.integers(len(AGE_BANDS))]), 1)
     sex, ancestry = rng.integers(len(SEXES)), rng.integers(len(ANCESTRIES))
-    shares = 0.85 * np.eye(len(ANCESTRIES))[ancestry] + 0.15 * rng.dirichlet(np.ones(len(ANCESTRIES)))
-    person = Person(age, 0.1 + 0.8 * sex, tuple(shares), rng.uniform(-0.7, 0.7), EMOTIONS[expression])
+    shares = 0.85 * np.eye(len(ANCESTRIES))[ancestry] + 0.15 * rng.dirichlet(
+        np.ones(len(ANCESTRIES))
+    )
+    person = Person(
+        age, 0.1 + 0.8 * sex, tuple(shares), rng.uniform(-0.7, 0.7), EMOTIONS[expression]
+    )
     truth = head.surface(head.control_points(person, rng))
     labels = {"age": age, "sex": SEXES[sex], "ancestry": list(ANCESTRIES)[ancestry]}
     colours = paint(head, rng.uniform(*SKIN_TONES[str(labels["ancestry"])]), rng)

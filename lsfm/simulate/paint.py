@@ -25,12 +25,20 @@ def paint(head: Head, tone: float, rng: np.random.Generator) -> np.ndarray:
         colours[near] += share * (tint - colours[near])
 
     redness = rng.uniform(0.08, 0.36)
-    cover(lip_depth + rng.normal(0, 0.6), rng.uniform(0.5, 2), skin * (1 - redness * np.array([0.3, 1, 0.85])))
+    cover(
+        lip_depth + rng.normal(0, 0.6),
+        rng.uniform(0.5, 2),
+        skin * (1 - redness * np.array([0.3, 1, 0.85])),
+    )
     # Brow hair lies where it likes, so it is no guide to the landmarks below it.
     brow = rng.normal(18, 3) - rng.uniform(0.003, 0.014) * (x - 31) ** 2
-    brow_depth = np.minimum(rng.uniform(2, 5) - np.abs(y - brow), rng.uniform(19, 24) - np.abs(x - 31))
+    brow_depth = np.minimum(
+        rng.uniform(2, 5) - np.abs(y - brow), rng.uniform(19, 24) - np.abs(x - 31)
+    )
     cover(np.where(z > -25, brow_depth, -9), 2, hair)
-    cover(rng.uniform(0.3, 1.8) * np.where(y > -2, 1, 0.4) - lash_gap, 0.9, hair * rng.uniform(0.4, 1))
+    cover(
+        rng.uniform(0.3, 1.8) * np.where(y > -2, 1, 0.4) - lash_gap, 0.9, hair * rng.uniform(0.4, 1)
+    )
     colours[part == PARTS.index("tongue")] = [0.45, 0.18, 0.18]
     colours[part == PARTS.index("teeth")] = [0.85, 0.82, 0.75]
     colours[part == PARTS.index("eyes")] = rng.uniform(0.5, 0.9) * np.array([1, 0.94, 0.9])
@@ -48,11 +56,16 @@ def _regions(head: Head) -> tuple[np.ndarray, ...]:
     x, y, z = np.abs(points[:, 0]), points[:, 1], points[:, 2]
     part = np.zeros(len(points), int)
     part[head.triangles] = head.part[:, None]
-    upper, lower = (np.interp(x, *marks[chain, :2].T) for chain in ([51, 52, 53, 54], [57, 56, 55, 54]))
+    upper, lower = (
+        np.interp(x, *marks[chain, :2].T) for chain in ([51, 52, 53, 54], [57, 56, 55, 54])
+    )
     lip_depth = np.minimum.reduce([upper - y, y - lower, marks[54, 0] - x, z + 20])
     eye = marks[scheme.LEFT_EYE]
     along = np.linspace(0, 1, 40)[:, None] ** np.arange(3, -1, -1)
-    lids = [along @ np.polyfit([0, 0.35, 0.7, 1], eye[chain], 3) for chain in ([0, 1, 2, 3], [0, 5, 4, 3])]
+    lids = [
+        along @ np.polyfit([0, 0.35, 0.7, 1], eye[chain], 3)
+        for chain in ([0, 1, 2, 3], [0, 5, 4, 3])
+    ]
     lash_gap = KDTree(np.vstack(lids)).query(np.column_stack([x, y, z]), distance_upper_bound=9)[0]
     is_eye = part == PARTS.index("eyes")
     iris_gap = lengths(np.column_stack([x - x[is_eye].mean(), y]))

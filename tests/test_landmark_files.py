@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+
+import lsfm
+
+POINTS = np.array([[1.5, -2, 30.25], [np.nan] * 3, [4, 5.5, 6]])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", "1.5 -2 30.25\nnan nan nan\n4 5.5 6"),
+        ("a.txt", "# mm\r\n\r\n1,5  -2 30,25\r\nNA NA NA\r\n4 5,5 6\r\n"),
+        ("a.csv", '\ufeffname,x,y,z\n"tip, nose",1.5,-2,30.25\nchin,,,\near,4,5.5,6\n'),
+        (
+            "a.csv",
+            "Patient 7;;;\n;;;\nNr;Z (mm);X (mm);Y (mm)\n1;30,25;1,5;-2\n2;;;\n3;6;4;5,5\n;;;\n",
+        ),
+        ("a.csv", "1,1.5,-2,30.25\n2,NA,NA,NA\n3,4,5.5,6\n"),
+        ("a.csv", "1.5,-2,30.25\n,,\n4,5.5,6\n,,\n"),
+        ("a.tsv", "tip\t1.5\t-2\t30.25\nchin\t\t\t\near\t4\t5.5\t6\n"),
+        (
+            "a.fcsv",
+            "# CoordinateSystem = RAS\n1,-1.5,2,30.25,0,0,0,1,1,1,0,a,,,2,0\n2,0,0,0,0,0,0,1,1,1,0,b,,,0,0\n3,-4,-5.5,6,0,0,0,1,1,1,0,c,,\n",
+        ),
+        (
+            "a.pp",
+            '<PickedPoints><point x="1.5" y="-2" z="30.25" active="1"/><point x="0" y="0" z="0" active="0"/><point x="4" y="5.5" z="6"/></PickedPoints>',
+        ),
+        (
+            "a.mrk.json",
+            '{"markups": [{"type": "Fiducial", "coordinateSystem": "RAS", "controlPoints": [{"position": [-1.5, 2, 30.25]}, {"position": [0, 0, 0], "positionStatus": "undefined"}, {"position": [-4, -5.5, 6]}]}]}',
+        ),
+    ],
+)
+def test_every_spelling_gives_the_same_points(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    np.testing.assert_array_equal(lsfm.read_landmarks(tmp_path / name), POINTS)
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".csv", ".pp", ".mrk.json"])
+def test_written_points_come_back(tmp_path, suffix):
+    lsfm.write_landmarks(tmp_path / f"a{suffix}", POINTS)
+    np.testing.assert_array_equal(lsfm.read_landmarks(tmp_path / f"a{suffix}"), POINTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no rows"),
+        ("1 2 3\n4 x 6\n7 8 9", "line 2"),
+        ("1 2 3\n4 5\n7 8 9", "line 2"),
+        ("1.5 2 3 4 5\n" * 3, "5 columns"),
+    ],
+)
+def test_unclear_tables_are_refused_with_the_cause(tmp_path, text, cause):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(lsfm.ReadError, match=cause):
+        lsfm.read_landmarks(tmp_path / "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "first"),
+    [
+        ("bunny_v2.ljson", 5, [-0.08719, 0.11441, 0.04449]),
+        ("james.ljson", 68, [-101.236, 13.975, -47.174]),
+        ("lenna.ljson", 68, [200.534, 268.621]),
+    ],
+)
+def test_files_from_other_tools(shared, name, count, first):
+    points = lsfm.read_landmarks(shared / "data/formats" / name)
+    assert len(points) == count
+    np.testing.assert_allclose(points[0], first, atol=1e-3)
