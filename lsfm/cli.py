@@ -179,11 +179,10 @@ def _info(options: argparse.Namespace) -> None:
         if model.total_variance and model.covariance is None
         else ""
     )
+    print(f"mesh:   {len(model.mean):,} vertices, {len(model.triangles):,} triangles")
     print(
-        f"mesh:   {len(model.mean):,} vertices, {len(model.triangles):,} triangles, unit {model.unit}"
-    )
-    print(
-        f"shape:  {model.n_components} components{share} from {model.n_samples} meshes, size {'kept' if model.keeps_size else 'removed'}"
+        f"shape:  {model.n_components} components{share} from {model.n_samples} meshes\n"
+        f"size:   {'kept' if model.keeps_size else 'removed'}, unit {model.unit}"
     )
     print("colour:", "none" if model.colour is None else f"{model.colour.n_components} components")
 

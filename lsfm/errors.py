@@ -1,5 +1,7 @@
 """The errors that lsfm raises on purpose. Each message names its cause."""
 
+from typing import Any
+
 
 class LsfmError(ValueError):
     """Something is wrong with the input; the command prints this without a traceback."""
@@ -18,7 +20,7 @@ class NoFaceError(LsfmError):
         The scan seen from six sides.
     """
 
-    preview = None
+    preview: Any = None
 
 
 class RegistrationError(LsfmError):

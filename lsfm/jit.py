@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,3 +23,8 @@ def kernel(function: Function) -> Function:
     The disk cache watches only the kernel's own file, so kernels call no kernel in another file.
     """
     return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def plain(array: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+    """Return the array writable and contiguous, so that a kernel is compiled for one type only."""
+    return np.require(array, dtype, ["C", "W"])

@@ -26,7 +26,7 @@ def registration_steps(
     method: str = "nicp",
     detector: Detector | None = None,
 ) -> list[Any]:
-    """Return the per-mesh steps of `build`: a landmarker if the template is a face, and a method."""
+    """Return the per-mesh steps of `build`: a landmarker, for a face, and a method."""
     if method not in METHODS:
         raise LsfmError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
     mesh = load_template(template)

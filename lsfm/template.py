@@ -25,7 +25,7 @@ def face_landmarks() -> np.ndarray:
 
 
 def face_frame(landmarks: np.ndarray | None) -> Similarity | None:
-    """Return the similarity from the bundled head to a face's 68 landmarks, if that is what they are."""
+    """Return the similarity from the bundled head to 68 landmarks, if they are a face's."""
     if landmarks is None or landmarks.shape != (scheme.N_LANDMARKS, 3):
         return None
     present = scheme.INNER[np.isfinite(landmarks[scheme.INNER]).all(axis=1)]
@@ -41,7 +41,8 @@ def face_template(resolution: str = "high") -> Mesh:
     """Return the bundled template: a mirror-symmetric face with 68 landmarks.
 
     It is in millimetres and looks along +z with +y up. It reaches from the hairline to the neck
-    and ends before the ears. The eyes are closed over, the nostrils are open, and the lips can part.
+    and ends before the ears. The eyes are closed over, the nostrils are open, and the lips
+    can part.
 
     Parameters
     ----------

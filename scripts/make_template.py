@@ -22,13 +22,13 @@ RESOLUTIONS = {"low": 3_400, "medium": 13_300, "high": 53_000}
 
 # The left half of the scheme on the mean head, in millimetres, model-labelled from renders.
 FROM_THE_FRONT = {  # x, y
-    22: (10, 15.5), 23: (21, 18.5), 24: (32, 19.5), 25: (42, 17.5), 26: (50, 12),
-    27: (0, 1), 28: (0, -10), 29: (0, -21), 30: (0, -33),
+    22: (10, 15.5), 23: (21, 18.5), 24: (33, 19.5), 25: (44, 17), 26: (52.5, 11),
+    27: (0, 1), 28: (0, -11), 29: (0, -23), 30: (0, -34.5),
     33: (0, -47), 34: (6.5, -46.3), 35: (12.5, -45),
-    42: (16.3, -3.6), 43: (25.3, 2.6), 44: (34.5, 2.9), 45: (42.3, -1), 46: (34.5, -5.4),
-    47: (25.3, -5.6), 51: (0, -59.5), 52: (6, -58.7), 53: (14.5, -62), 54: (23, -68.2),
-    55: (16, -75), 56: (7.5, -78.3), 57: (0, -79),
-    62: (0, -66.3), 63: (7, -65.9), 64: (20.5, -67.1), 65: (7, -67.6), 66: (0, -68.1),
+    42: (17, -4), 43: (25.3, 2.6), 44: (34.5, 2.9), 45: (41.7, -1.2), 46: (34.5, -5.4),
+    47: (25.3, -5.6), 51: (0, -59.5), 52: (6, -58.7), 53: (13.5, -62.3), 54: (21.5, -67.9),
+    55: (14.5, -73.2), 56: (7, -75.7), 57: (0, -76.2),
+    62: (0, -66.3), 63: (7, -65.9), 64: (19.3, -66.9), 65: (7, -67.6), 66: (0, -68.1),
     8: (0, -99), 9: (16, -97),
 }  # fmt: skip
 FROM_THE_SIDE = {  # z, y
@@ -144,6 +144,7 @@ def remeshed(vertices, triangles, count):
     rim = np.isin(np.arange(len(half)), igl.boundary_facets(faces.astype(int))[0])
     middle = rim & (half[:, 0] < 0.2 * edge)
     half[middle, 0] = 0
+    faces = faces[~middle[faces].all(axis=1)]
     twin = np.where(middle, np.arange(len(half)), len(half) + np.cumsum(~middle) - 1)
     whole = np.vstack([half, half[~middle] * [-1, 1, 1]])
     faces = np.vstack([faces, twin[faces][:, ::-1]])
@@ -154,6 +155,8 @@ def remeshed(vertices, triangles, count):
     )
     for _ in range(round(4 / edge**2)):
         whole -= (0.6 * at_eye / laplacian.diagonal())[:, None] * (laplacian @ whole)
+    whole[np.flatnonzero(middle), 0] = 0
+    whole[len(half) :] = whole[: len(half)][~middle] * [-1, 1, 1]
     # Neighbours in memory are neighbours on the face, which every later search gains from.
     band = np.floor(whole[:, 1] / (4 * edge))
     order = np.lexsort([whole[:, 0] * (-1) ** band, -band])

@@ -54,8 +54,13 @@ def random_expression(head, rng):
 
 def random_head(head, rng):
     age = rng.uniform(1, 16) if rng.random() < 0.2 else rng.uniform(16, 90)
-    person = Person(age, rng.beta(0.5, 0.5), tuple(rng.dirichlet([0.4, 0.4, 0.6])), rng.uniform(-1, 1),
-                    random_expression(head, rng))  # fmt: skip
+    person = Person(
+        age,
+        rng.beta(0.5, 0.5),
+        tuple(rng.dirichlet([0.4, 0.4, 0.6])),
+        rng.uniform(-1, 1),
+        random_expression(head, rng),
+    )
     control = head.control_points(person, rng, rng.uniform(0.06, 0.2))
     # No artist's model has every face in it, so bend it further, mostly alike on both sides.
     x, mirror = head.base[:, :1], np.array([1, 0, 0])

@@ -21,15 +21,20 @@ POINTS = np.array([[1.5, -2, 30.25], [np.nan] * 3, [4, 5.5, 6]])
         ("a.tsv", "tip\t1.5\t-2\t30.25\nchin\t\t\t\near\t4\t5.5\t6\n"),
         (
             "a.fcsv",
-            "# CoordinateSystem = RAS\n1,-1.5,2,30.25,0,0,0,1,1,1,0,a,,,2,0\n2,0,0,0,0,0,0,1,1,1,0,b,,,0,0\n3,-4,-5.5,6,0,0,0,1,1,1,0,c,,\n",
+            "# CoordinateSystem = RAS\n1,-1.5,2,30.25,0,0,0,1,1,1,0,a,,,2,0\n"
+            "2,0,0,0,0,0,0,1,1,1,0,b,,,0,0\n3,-4,-5.5,6,0,0,0,1,1,1,0,c,,\n",
         ),
         (
             "a.pp",
-            '<PickedPoints><point x="1.5" y="-2" z="30.25" active="1"/><point x="0" y="0" z="0" active="0"/><point x="4" y="5.5" z="6"/></PickedPoints>',
+            '<PickedPoints><point x="1.5" y="-2" z="30.25" active="1"/>'
+            '<point x="0" y="0" z="0" active="0"/><point x="4" y="5.5" z="6"/></PickedPoints>',
         ),
         (
             "a.mrk.json",
-            '{"markups": [{"type": "Fiducial", "coordinateSystem": "RAS", "controlPoints": [{"position": [-1.5, 2, 30.25]}, {"position": [0, 0, 0], "positionStatus": "undefined"}, {"position": [-4, -5.5, 6]}]}]}',
+            '{"markups": [{"type": "Fiducial", "coordinateSystem": "RAS", "controlPoints": '
+            '[{"position": [-1.5, 2, 30.25]}, '
+            '{"position": [0, 0, 0], "positionStatus": "undefined"}, '
+            '{"position": [-4, -5.5, 6]}]}]}',
         ),
     ],
 )

@@ -132,7 +132,8 @@ def test_ply_mixes_triangles_and_quads_in_any_encoding(tmp_path_factory, form, c
     header = f"ply\nformat {form} 1.0\nelement vertex 4\n" + "".join(
         f"property double {a}\n" for a in "xyz"
     )
-    header += f"element face {len(counts)}\nproperty list uchar int vertex_index\nproperty short flags\nend_header\n"
+    header += f"element face {len(counts)}\nproperty list uchar int vertex_index\n"
+    header += "property short flags\nend_header\n"
     rows = [("3d", point) for point in SQUARE] + [(f"B{n}ih", [n, *range(n), 7]) for n in counts]
     if form == "ascii":
         body = "\n".join(" ".join(map(str, values)) for _, values in rows).encode()

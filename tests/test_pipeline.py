@@ -38,7 +38,8 @@ def scans(scan_folder, tmp_path):
 def test_build_writes_the_run_folder_past_bad_scans(scans, tmp_path):
     (scans / "=cut<b>.ply").write_bytes((scans / "face_000.ply").read_bytes()[:999])
     lsfm.write_mesh(scans / "things/ball.stl", sphere())
-    assert run("build", scans, out := tmp_path / "out", *QUICK) == 0
+    out = tmp_path / "out"
+    assert run("build", scans, out, *QUICK) == 0
     rows = table(out)
     assert (
         "cut short" in rows.pop("'=cut<b>")["reason"]
@@ -51,11 +52,7 @@ def test_build_writes_the_run_folder_past_bad_scans(scans, tmp_path):
     model = lsfm.load_model(out / "model.h5")
     assert (model.n_components, model.colour.n_samples, model.unit) == (3, 4, "mm")
     page = (out / "report.html").read_text("utf-8")
-    assert (
-        "=cut&lt;b&gt;" in page
-        and "cut<b>" not in page
-        and "http" not in page.replace("http-equiv", "").split("base64")[0]
-    )
+    assert "=cut&lt;b&gt;" in page and "cut<b>" not in page and "://" not in page
 
     assert run("model", out / "registered", tmp_path / "again", "-j", "1") == 0
     np.testing.assert_allclose(
@@ -176,8 +173,8 @@ def test_steps_follow_scikit_learns_conventions():
         [lsfm.Landmarker(), lsfm.NICP("low"), lsfm.ChiSquarePruner(p=0.9), lsfm.PCABuilder()]
     )
     assert (
-        repr(clone(pipeline))
-        == "Pipeline(steps=[Landmarker(), NICP(template='low'), ChiSquarePruner(p=0.9), PCABuilder()])"
+        repr(clone(pipeline)) == "Pipeline(steps=[Landmarker(), NICP(template='low'), "
+        "ChiSquarePruner(p=0.9), PCABuilder()])"
     )
     with pytest.raises(lsfm.LsfmError, match="out of place"):
         lsfm.Pipeline([lsfm.PCABuilder(), lsfm.NICP()]).fit([])

@@ -107,7 +107,7 @@ def coarse_arrays(
 
 @kernel
 def _non_negative(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Solve a small symmetric system as nearly as can be with no negative value: muscles only pull."""
+    """Solve a small system as nearly as can be with no negative value: muscles only pull."""
     x = np.zeros(len(right))
     for _ in range(200):
         for i in range(len(x)):
@@ -210,7 +210,7 @@ class CoarseFit:
         factor, failed = spotrf(system.T, lower=True, overwrite_a=True, clean=False)
         if failed:
             raise RegistrationError("the template's deformation cannot be solved for")
-        # Expression units change their variance from stage to stage, so they stay outside the factor.
+        # Expression units may not go negative, so they stay outside the factor.
         through = spotrs(factor, units.T, lower=True)[0] if len(units) else units.T
         precision = units @ through + np.diag(1 / unit_variance)
 

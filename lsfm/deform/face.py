@@ -10,16 +10,17 @@ from lsfm.deform.lift import lift, lift_arrays
 from lsfm.deform.target import Target
 from lsfm.geometry.cleaning import clean
 from lsfm.geometry.measure import lengths
-from lsfm.geometry.procrustes import Similarity
+from lsfm.geometry.procrustes import Similarity, procrustes
 from lsfm.geometry.surface import Surface
-from lsfm.geometry.topology import unique_edges
-from lsfm.simulate.head import load_head
+from lsfm.geometry.topology import unique_edges, wind_pieces
+from lsfm.simulate.head import Person, load_head
 from lsfm.template import face_landmarks, face_template
 
 UNITS = (
     "jawOpen", "mouthSmile", "mouthUpperUp", "mouthLowerDown", "mouthStretch", "mouthFrown",
-    "mouthPucker", "mouthFunnel", "mouthPress", "mouthShrugLower", "mouthRollLower", "mouthRollUpper",
-    "noseSneer", "cheekSquint", "browDown", "browInnerUp", "browOuterUp", "eyeWide", "eyeBlink",
+    "mouthPucker", "mouthFunnel", "mouthPress", "mouthShrugLower", "mouthRollLower",
+    "mouthRollUpper", "noseSneer", "cheekSquint", "browDown", "browInnerUp", "browOuterUp",
+    "eyeWide", "eyeBlink",
 )  # fmt: skip
 BLINK = 0.5  # a template has skin over the eye, which would fold if the lids met
 
@@ -49,11 +50,15 @@ def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays
     weights = np.array(
         [head.expression_weights({name: BLINK if name == "eyeBlink" else 1}) for name in UNITS]
     )
-    fields = np.einsum("uk,kvd->vud", weights, head.expressions).reshape(len(head.base), -1)
+    # An infant's face is no small adult's, and the difference serves as one more unit.
+    adult, infant = (head.control_points(Person(age)) for age in (Person.age, 1))
+    face = lengths(adult - marks[scheme.NOSE_TIP]) < 90
+    infancy = procrustes(infant[face], adult[face])(infant) - adult
+    fields = np.hstack([*np.tensordot(weights, head.expressions, 1), infancy])
     places = head.on_skin(on_head)
     x, y, z = np.abs(on_head[:, 0]), on_head[:, 1], on_head[:, 2]
 
-    # Where a lid or lip ends, the nearest skin may be the wrong one; the template's own edges decide.
+    # Where a lid or lip ends, the nearest skin may be the wrong one; the template's edges decide.
     lids = [np.interp(x, *marks[chain, :2].T) for chain in ([42, 43, 44, 45], [42, 47, 46, 45])]
     in_eye = (x > marks[42, 0]) & (x < marks[45, 0]) & (y < lids[0] + 0.3) & (y > lids[1] - 0.3)
     above_lip_line = y - np.interp(x, [0, 12, marks[54, 0]], [-67.1, -66.5, marks[54, 1]])
@@ -68,6 +73,8 @@ def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays
     moves = fill_unknown(laplacian, head.mean.at(places, head.smooth(fields)), known)
     units = np.ascontiguousarray(moves.reshape(len(on_head), -1, 3).transpose(1, 0, 2), np.float32)
 
+    piece = wind_pieces(surface.triangles, surface.neighbours)[0]
+    on_skin = np.isin(np.arange(len(z)), surface.triangles[piece == np.bincount(piece).argmax()])
     samples = coarse["sample_vertices"]
     beside_landmarks = KDTree(surface.vertices).query(coarse["nodes"][len(samples) :])[1]
     on_lips = (x < marks[54, 0]) & (np.abs(above_lip_line) < 7) & (z > 0)
@@ -75,6 +82,9 @@ def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays
         "units": units[:, np.r_[samples, beside_landmarks]],
         "vertex_units": units,
         "vertex_hair": may_be_hair(on_head),
+        "vertex_lids": np.flatnonzero(
+            (np.hypot((x - 29) / 15, (y + 1.5) / 7) < 1) & (z > 0) & on_skin
+        ),
         "lip_side": np.where(
             on_lips, side * np.minimum(1.3 - 1.3 * np.abs(above_lip_line) / 7, 1), 0
         ),

@@ -7,9 +7,8 @@ patch, and all that lies beyond it, seen from the middle of the face, is hair to
 import numpy as np
 
 from lsfm.cache import Arrays
-from lsfm.deform.prior import closeness
 from lsfm.deform.target import Matches, Target
-from lsfm.geometry.measure import lengths, normalised
+from lsfm.geometry.measure import closeness, lengths, normalised
 
 HAIRLINE = 36.0  # the lowest that hair starts above the eyes, in the middle of the forehead
 MIDDLE = np.array([0.0, -15.0, 20.0])

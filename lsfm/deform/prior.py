@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lsfm.geometry.measure import dot_rows, lengths, normalised
+from lsfm.geometry.measure import closeness, lengths, normalised
 from lsfm.geometry.procrustes import procrustes
 from lsfm.geometry.surface import Surface
 
@@ -53,12 +53,6 @@ def find_mirror(surface: Surface, samples: np.ndarray) -> Mirror | None:
         if least < 0.3 * MAX_ASYMMETRY:
             break
     return best
-
-
-def closeness(a: np.ndarray, b: np.ndarray, reach: float) -> np.ndarray:
-    """Return the Gaussian kernel between two sets of points, shape (len(a), len(b)), in float32."""
-    squared = dot_rows(a, a)[:, None] + dot_rows(b, b) - 2 * a @ b.T
-    return np.exp(np.maximum(squared * (-1 / reach**2), -25).astype(np.float32))
 
 
 def featureness(

@@ -9,6 +9,7 @@ import numpy as np
 from lsfm.geometry.measure import interpolate
 from lsfm.geometry.procrustes import procrustes
 from lsfm.geometry.surface import Places, Surface
+from lsfm.jit import plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Anchors:
 
     def on(self, vertices: np.ndarray) -> np.ndarray:
         """Return the points on the same mesh with other vertices."""
-        feet = interpolate(np.require(vertices, np.float64, "CW"), self.triangles, *self.places)
+        feet = interpolate(plain(vertices), self.triangles, *self.places)
         if len(feet) < 3:
             return feet + 0 * self.offsets
         pose = procrustes(self.feet, feet)

@@ -40,7 +40,8 @@ def stored_factor(matrix: sp.spmatrix, drop: float = 0.0) -> dict[str, np.ndarra
 def solve_four(factor: dict[str, np.ndarray], right: np.ndarray) -> np.ndarray:
     """Solve for four right-hand sides, shape (n, 4), in one pass over the factor."""
     parts = (factor[f"factor_{name}"] for name in ("start", "row", "value", "diagonal", "order"))
-    return _solve_four(*parts, right)
+    start, row, value, diagonal, order = parts
+    return _solve_four(start, row, value, diagonal, order, right)
 
 
 @kernel

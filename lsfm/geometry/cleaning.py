@@ -12,7 +12,7 @@ from lsfm.geometry.measure import area_vectors, interpolate, lengths
 from lsfm.geometry.pointcloud import triangulate
 from lsfm.geometry.surface import Places, Surface
 from lsfm.geometry.topology import first_at_same_place, wind_pieces
-from lsfm.jit import kernel
+from lsfm.jit import kernel, plain
 from lsfm.mesh import Mesh
 
 
@@ -105,7 +105,7 @@ def _clean(mesh: Mesh) -> Cleaned:
     if not len(triangles):
         distinct = np.flatnonzero(finite & (first == np.arange(len(first)))).astype(np.int32)
         triangles = distinct[triangulate(vertices[distinct])]
-    triangles, source = _usable(np.require(triangles, np.int32, "CW"), np.where(finite, first, -1))
+    triangles, source = _usable(plain(triangles, np.int32), np.where(finite, first, -1))
     if not len(triangles):
         raise LsfmError("the mesh has no surface: none of its triangles has three distinct corners")
     surface = Surface(vertices, triangles)
@@ -126,7 +126,7 @@ def _cone_volumes(
     piece: np.ndarray,
     sign: np.ndarray,
 ) -> np.ndarray:
-    """Return the volume of the cone from each piece's centre to it: positive if it faces outwards."""
+    """Return the volume of the cone from each piece's centre: positive if it faces outwards."""
     n_pieces = piece.max() + 1
     centre, total, volume = np.zeros((n_pieces, 3)), np.zeros(n_pieces), np.zeros(n_pieces)
     for t in range(len(triangles)):
@@ -171,7 +171,7 @@ def _usable(triangles: np.ndarray, renumbered: np.ndarray) -> tuple[np.ndarray, 
 
 @kernel
 def ring_offsets(vertices: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the step from each vertex to the centre of its neighbours, and how far apart those are."""
+    """Return the step from each vertex to the centre of its neighbours, and their spacing."""
     offsets, spacing, count = (
         np.zeros_like(vertices),
         np.zeros(len(vertices)),

@@ -30,7 +30,7 @@ def colours_at(mesh: Mesh, places: Places) -> np.ndarray:
 
 
 def vertex_colours(mesh: Mesh) -> np.ndarray | None:
-    """Return a colour per vertex, taken from the texture if there is one; grey where it has none."""
+    """Return a colour per vertex, from the texture if there is one; grey where it has none."""
     if mesh.texture is None:
         return mesh.colours
     corner = np.full(len(mesh.vertices), -1)
@@ -41,7 +41,7 @@ def vertex_colours(mesh: Mesh) -> np.ndarray | None:
 
 @kernel
 def sample_image(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Interpolate an image, shape (height, width, d), at (column, row); its edges extend outwards."""
+    """Interpolate an image, shape (height, width, d), at (column, row); its edges extend."""
     height, width, depth = image.shape
     result = np.full((len(pixels), depth), np.nan)
     for i in range(len(pixels)):

@@ -116,3 +116,9 @@ def sphere_directions(count: int) -> np.ndarray:
     return np.column_stack(
         [np.sqrt(1 - z * z) * np.cos(angle), np.sqrt(1 - z * z) * np.sin(angle), z]
     )
+
+
+def closeness(a: np.ndarray, b: np.ndarray, reach: float) -> np.ndarray:
+    """Return the Gaussian kernel between two sets of points, shape (len(a), len(b)), in float32."""
+    squared = dot_rows(a, a)[:, None] + dot_rows(b, b) - 2 * a @ b.T
+    return np.exp(np.maximum(squared * (-1 / reach**2), -25).astype(np.float32))

@@ -4,7 +4,7 @@ import numpy as np
 
 from lsfm.jit import kernel
 
-NEIGHBOURS = 16
+NEIGHBOURS = 24
 
 
 def triangulate(points: np.ndarray) -> np.ndarray:
@@ -50,7 +50,7 @@ def _delaunay_fans(flat: np.ndarray, near: np.ndarray) -> np.ndarray:
                 elif side == 0 and power < 0:
                     least = np.inf
             radius_squared = (x[a] ** 2 + y[a] ** 2) * (1 + most * most) / 4
-            if third >= 0 and least < most and radius_squared < reach:
+            if third >= 0 and least < most and radius_squared < 1.5 * reach:
                 fans[count, 0], fans[count, 1], fans[count, 2] = i, near[i, a], near[i, third]
                 count += 1
     return fans[:count]

@@ -8,6 +8,7 @@ import numpy as np
 from lsfm.geometry.boxtree import BoxTree, build_tree, first_hits, nearest_places
 from lsfm.geometry.measure import interpolate, vertex_normals
 from lsfm.geometry.topology import triangle_neighbours
+from lsfm.jit import plain
 
 
 class Places(NamedTuple):
@@ -27,9 +28,8 @@ class Surface:
     """
 
     def __init__(self, vertices: np.ndarray, triangles: np.ndarray) -> None:
-        # Writable and contiguous, so that each kernel is compiled for one array type only.
-        self.vertices = np.require(vertices, np.float64, "CW")
-        self.triangles = np.require(triangles, np.int32, "CW")
+        self.vertices = plain(vertices)
+        self.triangles = plain(triangles, np.int32)
 
     @cached_property
     def neighbours(self) -> np.ndarray:
@@ -73,7 +73,7 @@ class Surface:
                 self.vertices,
                 self.triangles,
                 self.neighbours,
-                np.require(points, np.float64, "CW"),
+                plain(points),
                 np.full(len(points), -1, np.int32) if hints is None else hints,
                 float(reach),
                 float(good_enough),
@@ -82,10 +82,14 @@ class Surface:
 
     def cast(self, origins: np.ndarray, directions: np.ndarray, reach: float = np.inf) -> Places:
         """Return where rays, each (n, 3), first hit, within `reach` lengths of their direction."""
-        rays = (np.require(x, np.float64, "CW") for x in np.broadcast_arrays(origins, directions))
-        return Places(*first_hits(self._tree, self.vertices, self.triangles, *rays, float(reach)))
+        origins, directions = (plain(x) for x in np.broadcast_arrays(origins, directions))
+        return Places(
+            *first_hits(
+                self._tree, self.vertices, self.triangles, origins, directions, float(reach)
+            )
+        )
 
     def at(self, places: Places, values: np.ndarray | None = None) -> np.ndarray:
         """Return positions, or other `values` of shape (n_vertices, d), at places; NaN for none."""
-        values = self.vertices if values is None else np.require(values, np.float64, "CW")
+        values = self.vertices if values is None else plain(values)
         return interpolate(values, self.triangles, *places)

@@ -49,7 +49,7 @@ def parse_points(text: str) -> np.ndarray:
 
 
 def _without_empty(rows: dict[int, list[str]]) -> dict[int, list[str]]:
-    """Drop rows of empty cells, but for those among bare coordinates: there one is a missing point."""
+    """Drop rows of empty cells, but among bare coordinates one is a missing point."""
     filled = [number for number, row in rows.items() if any(row)]
     is_bare = all(len(rows[number]) <= 3 for number in filled)
     points = [number for number in filled if sum(map(_is_number, rows[number])) >= 2] or [0]

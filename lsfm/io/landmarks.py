@@ -147,7 +147,7 @@ def landmark_bytes(points: np.ndarray, suffix: str = ".txt") -> bytes:
 
 
 def write_landmarks(path: PathLike, points: np.ndarray) -> None:
-    """Write points, shape (k, 3), as ``.txt``, ``.csv``, MeshLab ``.pp`` or Slicer ``.mrk.json``."""
+    """Write points, shape (k, 3), as ``.txt``, ``.csv``, ``.pp`` or ``.mrk.json``."""
     write_whole(path, landmark_bytes(np.asarray(points, float), landmark_suffix(Path(path)) or ""))
 
 

@@ -36,7 +36,7 @@ def _integer(text: np.ndarray, at: int) -> tuple[int, int]:
     at += text[at] == MINUS or text[at] == PLUS
     value = 0
     while ZERO <= text[at] <= ZERO + 9:
-        value = min(10 * value + (np.int64(text[at]) - ZERO), 2**31 - 1)
+        value = min(10 * value + (int(text[at]) - ZERO), 2**31 - 1)
         at += 1
     return sign * value, at
 
@@ -56,7 +56,7 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
     while True:
         if ZERO <= text[at] <= ZERO + 9:
             if digits < 10**17:
-                digits = 10 * digits + (np.int64(text[at]) - ZERO)
+                digits = 10 * digits + (int(text[at]) - ZERO)
                 exponent -= after_dot
             else:
                 exponent += not after_dot

@@ -109,8 +109,8 @@ def textured(
                 mesh = mesh.with_note(f"texture {image.name} cannot be decoded")
     if not decoded:
         return mesh
-    slot = {image: index for index, image in enumerate(decoded)}
-    slots = np.array([slot[image] if image in slot else -1 for image in images] + [-1])
+    slot: dict[object, int] = {image: index for index, image in enumerate(decoded)}
+    slots = np.array([slot.get(image, -1) for image in images] + [-1])
     named = has_uv & (image_index >= 0) & (image_index < len(images))
     return mesh.replace(
         texture=Texture(tuple(decoded.values()), uv, slots[np.where(named, image_index, -1)])

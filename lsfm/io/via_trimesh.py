@@ -14,7 +14,7 @@ from lsfm.mesh import Mesh, Texture
 
 
 def read_stl(path: Path, companions: Companions) -> Mesh:
-    """Read STL. Its triangles share no vertices, so equal corners are joined in order of first use."""
+    """Read STL. Its triangles share no vertices, so equal corners are joined as they come."""
     soup = read_scene(path, companions)
     used, triangles = compact(first_at_same_place(soup.vertices)[soup.triangles])
     return Mesh(soup.vertices[used], triangles)

@@ -38,7 +38,7 @@ class DlibDetector:
     def __post_init__(self) -> None:
         if not Path(self.path).is_file():
             raise LsfmError(
-                f"there is no predictor at {self.path}. dlib's photo-trained one comes with Debian's "
+                f"there is no predictor at {self.path}. dlib's photo-trained one is in Debian's "
                 "package libdlib-data, or as shape_predictor_68_face_landmarks.dat.bz2 from "
                 "dlib.net/files; its training photos allow no commercial use"
             )

@@ -69,7 +69,9 @@ def detect_in_views(
 ) -> Vote | None:
     """Run a detector on portraits from each (yaw, pitch); None if it answers in fewer than two."""
     in_colour = getattr(detector, "uses_colour", True)
-    views = [View(scan.surface, portrait_camera(frame, *angle, pixels)) for angle in angles]
+    views = [
+        View(scan.surface, portrait_camera(frame, yaw, pitch, pixels)) for yaw, pitch in angles
+    ]
     found = [(view, detector(picture(view, scan, in_colour))) for view in views]
     usable = [(view, np.asarray(points, float)) for view, points in found if points is not None]
     return vote(*zip(*usable), frame.scale) if len(usable) > 1 else None  # type: ignore[call-arg]
@@ -129,7 +131,8 @@ def _refine(scan: Cleaned, frame: Similarity, angles: tuple) -> tuple[Vote, np.n
         if number % 2:  # every other view is mirrored, which cancels any bias to one side
             partner = np.searchsorted(REFINED, scheme.MIRROR[REFINED])
             found, width = (
-                x[partner] for x in refine(maps[:, ::-1] * np.float32([-1, 1, 1, 1, 1, 1]), "face")
+                x[partner]
+                for x in refine(maps[:, ::-1] * np.array([-1, 1, 1, 1, 1, 1], np.float32), "face")
             )
             found[:, 0] = CLOSE_UP_PIXELS - 1 - found[:, 0]
         else:

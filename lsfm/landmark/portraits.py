@@ -16,7 +16,7 @@ Portrait = tuple[np.ndarray, np.ndarray]  # a picture, and the (x, y) of each la
 
 
 def picture(view: View, scan: Cleaned, in_colour: bool) -> np.ndarray:
-    """Return the view as RGB of uint8: the mesh's colour if wanted and there, or shaded geometry."""
+    """Return the view as RGB of uint8: in colour if wanted and there, or else shaded."""
     grey = np.repeat(view.shaded()[..., None], 3, axis=2)
     if not (in_colour and scan.mesh.has_colour):
         return grey

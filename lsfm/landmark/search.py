@@ -39,7 +39,7 @@ def bounds(scan: Cleaned) -> tuple[np.ndarray, float, np.ndarray]:
 
 
 def candidates(scan: Cleaned) -> Iterator[list[Similarity]]:
-    """Yield the frames of the possible faces in each picture that has any, likeliest poses first."""
+    """Yield the frames of the possible faces in each picture, likeliest poses first."""
     centre, radius, mean_normal = bounds(scan)
     ahead = np.array([0.0, 0, 1])
     is_open = lengths(mean_normal) > 0.15  # then it was scanned from the front
@@ -47,8 +47,8 @@ def candidates(scan: Cleaned) -> Iterator[list[Similarity]]:
     around = sphere_directions(N_DIRECTIONS)
     around = around[np.argsort(-around @ (mean_normal if is_open else ahead))]
     upright = [(ahead, (0,))] if not is_open or front[0][2] > 0.5 else []
-    likely = upright + [(direction, ROLLS) for direction in front]
-    plan = [
+    likely: list[tuple] = upright + [(direction, ROLLS) for direction in front]
+    plan: list[tuple] = [
         *((HEAD_PIXELS, *pose) for pose in likely),
         *((BUST_PIXELS, *pose) for pose in likely),
         *(

@@ -166,7 +166,7 @@ class Cohort:
         return Aligned(total @ turn, matrices @ turn, unit)
 
     def mean_landmarks(self, matrices: np.ndarray) -> np.ndarray | None:
-        """Return the mean of the aligned landmarks, if the members that have any have equally many."""
+        """Return the mean of the aligned landmarks, if all who have any have equally many."""
         marks = [
             m.landmarks @ matrix
             for m, matrix in zip(self.members, matrices)
@@ -196,7 +196,8 @@ def _checked_size(mesh: Mesh, name: str, first: Mesh) -> float:
             else f"{len(mesh.vertices):,} vertices, not {len(first.vertices):,}"
         )
         raise CohortError(
-            f"{name} has another topology than {first.id or 'the first mesh'} ({differ}); register the meshes first"
+            f"{name} has another topology than {first.id or 'the first mesh'} ({differ}); "
+            "register the meshes first"
         )
     size = centroid_size(mesh.vertices)
     if not 0 < size < np.inf:

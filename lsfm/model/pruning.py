@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri, fdtri, ndtri
 
 from lsfm.errors import CohortError
-from lsfm.geometry.measure import lengths
+from lsfm.geometry.measure import lengths, vertex_normals
+from lsfm.geometry.relief import Relief
 from lsfm.geometry.topology import unique_edges
 from lsfm.mesh import Mesh
 from lsfm.model.cohort import Cohort
@@ -21,6 +23,8 @@ MOST_COMPONENTS = 50
 MOST_VERTICES = 1000  # the test looks at so many, evenly through the list
 MOST_TRAINING = 600  # scans behind each fold's model
 ALIKE = 0.6  # the cosine between two deviations from the mean that makes them the same kind
+MOST_MISMATCH = 0.3  # infants stay below this, and faces slid by 8 mm lie above it
+MOST_TORN = 0.004  # share of edges crushed to a quarter or stretched fourfold
 LEAST_SPREAD = 0.15  # of the log of local distortion: a narrower spread is chance
 
 
@@ -76,60 +80,62 @@ class ChiSquarePruner(Estimator):
         return {name: reason for name, reason in reasons.items() if name not in self.keep}
 
 
+class _Summaries(NamedTuple):
+    data: np.ndarray  # some vertices of each aligned shape
+    distortion: np.ndarray  # how much its edges differ from the mean's, as a robust z-score
+    intact: np.ndarray  # whether it has its features in their places, and no crushed patch
+
+
 def _outliers(cohort: Cohort, p: float) -> dict[int, str]:
-    data, distortion = _summaries(cohort)
+    data, distortion, intact = _summaries(cohort)
     distorted = distortion > ndtri(1 - (1 - p) / 50)
     inlier = ~distorted
     for _ in range(2):  # the second round's models are free of what the first found
         inside, outside = _excesses(data, inlier, p)
-        inlier = ~distorted & (np.maximum(inside, outside) < 1.5)
-    unusual = np.flatnonzero(np.maximum(inside, outside) > 1)
+        excess = np.maximum(inside, outside)
+        inlier = ~distorted & (excess < 1.5)
     deviation = data - data[inlier].mean(axis=0)
     size = lengths(deviation) + 1e-30
     reasons = {}
-    for index in unusual:
-        alike = (
-            (deviation @ deviation[index] > ALIKE * size * size[index])
-            & (size > 0.5 * size[index])
-            & ~distorted
+    for index in np.flatnonzero((excess > 1) | distorted):
+        alike = intact & (deviation @ deviation[index] > ALIKE * size * size[index])
+        if intact[index] and np.sum(alike & (size > 0.6 * size[index]) & (excess > 1)) >= 2:
+            continue
+        test = (
+            "Mahalanobis distance" if inside[index] > outside[index] else "distance from the model"
         )
-        if alike.sum() < 2 or distortion[index] > ndtri(p):
-            test = (
-                "Mahalanobis distance"
-                if inside[index] > outside[index]
-                else "distance from the model"
-            )
-            reasons[int(index)] = (
-                f"its squared {test} is {max(inside[index], outside[index]):.1f} times the limit"
-            )
-    for index in np.flatnonzero(distorted):
-        reasons.setdefault(
-            int(index), f"it is locally distorted, by {distortion[index]:.1f} standard deviations"
+        reasons[int(index)] = (
+            f"its squared {test} is {excess[index]:.1f} times the limit"
+            if excess[index] > 1
+            else f"it is locally distorted, by {distortion[index]:.1f} standard deviations"
         )
     return reasons
 
 
-def _summaries(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
-    """Return some vertices of each aligned shape, and its local distortion as a robust z-score."""
+def _summaries(cohort: Cohort) -> _Summaries:
     mean, matrices, _ = cohort.aligned()
-    some = slice(None, None, max(1, len(mean) // MOST_VERTICES))
-    start, end = (
-        unique_edges(cohort.triangles)[0].T if len(cohort.triangles) else np.zeros((2, 1), int)
-    )
-    length = lengths(mean[start] - mean[end])
-    length = np.maximum(length, np.median(length)) + 1e-30
-    data, strains = [], []
+    some, triangles = slice(None, None, max(1, len(mean) // MOST_VERTICES)), cohort.triangles
+    start, end = unique_edges(triangles)[0].T if len(triangles) else np.zeros((2, 1), int)
+    edges = (mean[start] - mean[end]).astype(np.float32)
+    length = lengths(edges)
+    usual = np.maximum(length, np.median(length)) + 1e-30
+    relief = Relief(mean[some], vertex_normals(mean, triangles)[some])
+    data, strains, intact = [], [], []
     for shape, matrix in zip(cohort.each_shape(), matrices):
-        deviation = (shape @ matrix - mean).astype(np.float32)
-        data.append(deviation[some].ravel())
-        strain = (
-            lengths(deviation.take(start, axis=0) - deviation.take(end, axis=0)) / length
-        ) ** 2
+        shape = shape @ matrix
+        data.append((shape[some] - mean[some]).astype(np.float32).ravel())
+        own_edges = (shape.take(start, axis=0) - shape.take(end, axis=0)).astype(np.float32)
+        strain = (lengths(own_edges - edges) / usual) ** 2
         strains.append([strain.mean(), np.sqrt((strain * strain).mean())])
+        torn = np.mean((lengths(own_edges) < 0.25 * length) | (strain > 9))
+        intact.append(
+            torn < MOST_TORN
+            and relief.mismatch(shape[some], vertex_normals(shape, triangles)[some]) < MOST_MISMATCH
+        )
     logs = np.log(np.array(strains) + 1e-12) / 2
     middle = np.median(logs, axis=0)
     spread = np.maximum(1.4826 * np.median(np.abs(logs - middle), axis=0), LEAST_SPREAD)
-    return np.array(data), ((logs - middle) / spread).max(axis=1)
+    return _Summaries(np.array(data), ((logs - middle) / spread).max(axis=1), np.array(intact))
 
 
 def _excesses(data: np.ndarray, inlier: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:

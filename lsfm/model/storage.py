@@ -44,7 +44,8 @@ def load_model(path: PathLike) -> MorphableModel:
                 raise ReadError("it is not an lsfm model")
             if (version := file.attrs["version"]) > VERSION:
                 raise ReadError(
-                    f"it has format version {version}, and this lsfm reads up to {VERSION}; upgrade lsfm"
+                    f"it has format version {version}, and this lsfm reads up to {VERSION}; "
+                    "upgrade lsfm"
                 )
             return MorphableModel(
                 **_read_linear(file["shape"]),

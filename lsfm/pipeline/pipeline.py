@@ -150,7 +150,8 @@ class Pipeline(Estimator):
             s for s in pruners if not hasattr(s, "prune")
         ]:
             raise LsfmError(
-                f"{misplaced[0]!r} is out of place: steps on a mesh come first, then pruners, then one builder"
+                f"{misplaced[0]!r} is out of place: steps on a mesh come first, "
+                "then pruners, then one builder"
             )
         for step in per_mesh:  # a bad template or unit is said once, before the batch
             check_unit(getattr(step, "unit", None) if isinstance(step, Estimator) else None)
@@ -209,7 +210,7 @@ class Pipeline(Estimator):
         for result in results:
             if not isinstance(result, Mesh):
                 raise LsfmError(
-                    f"pruners and builders need meshes, but the steps gave a {type(result).__name__}"
+                    f"pruners and builders need meshes, but got a {type(result).__name__}"
                 )
             if np.isfinite(result.vertices).all():
                 yield result
@@ -240,7 +241,8 @@ class Pipeline(Estimator):
             return "; no scans were found"
         lost = [outcome for outcome in self.outcomes_ if outcome.status != "ok"]
         text = (
-            f"; {len(lost)} of {len(self.outcomes_)} were lost, such as {lost[0].id}: {lost[0].reason}"
+            f"; {len(lost)} of {len(self.outcomes_)} were lost, "
+            f"such as {lost[0].id}: {lost[0].reason}"
             if lost
             else ""
         )

@@ -76,7 +76,7 @@ class RunFolder:
         )
 
     def is_foreign(self, path: Path) -> bool:
-        """Return whether something lies at this path that lsfm did not write, or that was edited."""
+        """Return whether something lies here that lsfm did not write, or that was edited."""
         return path.exists() and not (path.is_file() and self._mark(path, path).exists())
 
     def check_free(self, path: Path) -> None:

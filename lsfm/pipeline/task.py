@@ -45,7 +45,8 @@ class Worker:
 
     def __call__(self, task: Task) -> tuple[Outcome, Any]:
         """Return the outcome and the result; the result is None if it failed or was stored."""
-        outcome, result, stamps = Outcome(task.id), None, {}
+        outcome, result = Outcome(task.id), None
+        stamps: dict[str, Any] = {}
         repeatable = True
         if self.folder:
             self.folder.forget(task.id)

@@ -1,6 +1,6 @@
 """The first alignment of a scan to the template, by landmarks or without any."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,12 +37,12 @@ class Alignment(NamedTuple):
 
 
 def align(template: PreparedTemplate, scan: Cleaned) -> Alignment:
-    """Align by Procrustes on the landmarks; with none, the scan must be roughly in place already."""
+    """Align by Procrustes on the landmarks; with none, the scan must be roughly in place."""
     landmarks, noise = _paired(template, scan.mesh)
     known = np.isfinite(landmarks).all(axis=1)
     if scan.mesh.landmarks is None:
         return Alignment(_closest_point_alignment(template, scan), landmarks, noise)
-    spread = (
+    spread: Any = (
         np.linalg.svd(landmarks[known] - landmarks[known].mean(axis=0), compute_uv=False)
         if known.any()
         else []

@@ -63,7 +63,7 @@ class AmbergNICP(Registration):
             or min(*self.stiffness, self.gamma) <= 0
         ):
             raise LsfmError(
-                "give a positive gamma, and a positive stiffness and a landmark weight for each stage"
+                "gamma and stiffness must be positive, and each stage needs a landmark weight"
             )
         rest, triangles = template.surface.vertices, template.surface.triangles
         system, centre, size = template.extra(_system_of)

@@ -174,7 +174,7 @@ def _colours(
 
 @kernel
 def _grow_inwards(colours: np.ndarray, known: np.ndarray, triangles: np.ndarray) -> None:
-    """Give unseen vertices the colour of their neighbours, ring by ring from the rim of each hole."""
+    """Give unseen vertices the colour of their neighbours, ring by ring from each rim."""
     open_triangles = np.arange(len(triangles))
     total, count = np.zeros_like(colours), np.zeros(len(colours))
     n_open, grew = len(triangles), True

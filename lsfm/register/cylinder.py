@@ -30,7 +30,7 @@ def to_map(points: np.ndarray) -> np.ndarray:
 
 
 def look_up(surface: Surface, uv: np.ndarray) -> Places:
-    """Return the outermost place on a surface at each point of the map: the map, at any resolution."""
+    """Return the outermost place on a surface at each point of the map, without pixels."""
     angle = uv[:, 0] / NOMINAL_RADIUS
     outward = np.column_stack([np.sin(angle), 0 * angle, np.cos(angle)])
     on_axis = np.column_stack([0 * angle, uv[:, 1], 0 * angle + AXIS_Z])
@@ -62,7 +62,7 @@ def template_laplacian(template: PreparedTemplate) -> sp.csr_matrix:
 
 
 def on_the_map(template: PreparedTemplate) -> np.ndarray:
-    """Return which vertices the template's own map shows; nostrils and the chin's underside are lost."""
+    """Return which vertices the template's own map shows: not those under nose and chin."""
     surface = template.surface
     outward = surface.vertices * [1, 0, 1] - [0, 0, AXIS_Z]
     faces_out = (surface.normals * outward).sum(axis=1) > 0.2 * lengths(outward)

@@ -36,7 +36,7 @@ def settle(
     hints: np.ndarray,
     trusted: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Draw the `trusted` vertices onto the target; return all vertices, and their scan triangles."""
+    """Draw the `trusted` vertices onto the target; return all, with their scan triangles."""
     # Each vertex moves along one smooth direction. Stepping to the nearest point instead would
     # part the skin at a cleft and crowd it on a ridge.
     mass = arrays["mass"]

@@ -91,8 +91,8 @@ class Partition(NamedTuple):
             [landmarks, *paths[:, 1:-1]]
         )
         # Join opposite samples of two sides by a line, bowed as the third side is near it.
-        row, column = np.indices(self.grid.shape[1:])
-        row, column = (x[(column > 0) & (column < row) & (row < steps)] for x in (row, column))
+        row, column = np.nonzero(np.tri(steps, k=-2))
+        column = column + 1
         along = (column / row)[:, None]
         line = (1 - along) * points[self.grid[:, row, 0]] + along * points[self.grid[:, row, row]]
         base = points[self.grid[:, -1]]

@@ -5,7 +5,7 @@ import numpy as np
 from lsfm import scheme
 from lsfm.cache import Arrays, cached_arrays
 from lsfm.deform.coarse import CoarseFit, Stage, coarse_arrays
-from lsfm.deform.face import face_arrays, on_bundled_head
+from lsfm.deform.face import UNITS, face_arrays, on_bundled_head
 from lsfm.deform.lift import lift, lift_arrays
 from lsfm.deform.target import Target, is_exposed
 from lsfm.register.alignment import Alignment
@@ -15,6 +15,7 @@ from lsfm.register.lips import lip_arrays, mend_lips
 from lsfm.register.prepared import PreparedTemplate
 
 N_SAMPLES = 1000
+CLOSING = 0.4  # of the blink unit
 STAGES = (Stage(3.0, 3), Stage(0.6, 3))
 
 
@@ -51,6 +52,10 @@ class NICP(Registration):
         if template.is_face:
             for unit in np.flatnonzero(bend.expression):
                 vertices += np.float32(bend.expression[unit]) * arrays["vertex_units"][unit]
+            if bend.expression[UNITS.index("eyeBlink")] > CLOSING:
+                _draw_forward(
+                    vertices, arrays["vertex_lids"][trusted[arrays["vertex_lids"]]], target
+                )
             trusted = trusted & ~(arrays["vertex_hair"] & bend.on_hair[nearest_sample])
         mend_lips(arrays, vertices, target, settled=False)
         hints = bend.matches.places.triangle[nearest_sample]
@@ -59,6 +64,13 @@ class NICP(Registration):
         )
         mend_lips(arrays, vertices, target, settled=True)
         return Fitted(vertices, hints, trusted)
+
+
+def _draw_forward(vertices: np.ndarray, lids: np.ndarray, target: Target) -> None:
+    """Lay the skin over the eyes on the scan's closed lids, so that none is tucked behind them."""
+    ahead = np.array([0.0, 0, 1])
+    hits = target.surface.at(target.surface.cast(vertices[lids] + 8 * ahead, -ahead, 8.0))
+    vertices[lids, 2] = np.fmax(vertices[lids, 2], hits[:, 2])
 
 
 def _set_up(template: PreparedTemplate) -> Arrays:

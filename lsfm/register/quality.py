@@ -3,22 +3,18 @@
 import numpy as np
 
 from lsfm import scheme
-from lsfm.deform.prior import closeness
 from lsfm.errors import RegistrationError
 from lsfm.geometry.measure import lengths
-from lsfm.geometry.procrustes import procrustes
+from lsfm.geometry.relief import Relief
 from lsfm.jit import kernel
 from lsfm.register.prepared import PreparedTemplate
 from lsfm.template import face_landmarks
-
-RELIEF_REACH = 20.0
-PLAIN_RELIEF = 0.1  # a template with less has no features to mismatch
 
 # Each fault, at the level at which it alone fails a scan, and the words for it.
 LIMITS = {
     "missing": (0.6, "only {coverage:.0%} of the template lies on the scan"),
     "mismatch": (
-        0.4,
+        0.45,
         "the template has slid: its features do not lie on the scan's; check the landmarks",
     ),
     "distortion": (0.42, "the template is stretched or collapsed by {distortion:.0%} on average"),
@@ -61,7 +57,9 @@ def judge(
         "coverage": coverage,
         "missing": 1 - float(np.average(observed[template.probes], weights=importance)),
         "surface": float(gaps.mean()) if len(gaps) else np.inf,
-        "mismatch": _mismatch(template, vertices, normals, importance),
+        "mismatch": template.extra(_relief).mismatch(
+            vertices[template.probes], normals[template.probes], importance
+        ),
         "distortion": _distortion(template.surface.vertices, vertices, template.surface.triangles),
         "landmark_misfit": float(np.median(misfit[np.isfinite(misfit)]))
         if np.isfinite(misfit).any()
@@ -77,31 +75,9 @@ def judge(
     return figures | {"quality": 1 - badness}
 
 
-def _surroundings(template: PreparedTemplate) -> np.ndarray:
-    probes = template.surface.vertices[template.probes]
-    near = closeness(probes, probes, RELIEF_REACH)
-    return near / near.sum(axis=1, keepdims=True)
-
-
-def _mismatch(
-    template: PreparedTemplate, vertices: np.ndarray, normals: np.ndarray, importance: np.ndarray
-) -> float:
-    """Return how unlike the template the result is shaded: 0 for the same relief, 1 for another.
-
-    A slid template still lies on the scan, but its nose and lips are then on other things.
-    """
-    probes = template.probes
-    rest = template.surface.vertices[probes]
-    turned = normals[probes] @ procrustes(vertices[probes], rest).rotation.T
-    near = template.extra(_surroundings)
-    before, after = (
-        n - near @ n.astype(np.float32) for n in (template.surface.normals[probes], turned)
-    )
-    floor = 2 * PLAIN_RELIEF**2
-    return float(
-        importance
-        @ lengths(after - before) ** 2
-        / (importance @ (lengths(after) ** 2 + lengths(before) ** 2 + floor))
+def _relief(template: PreparedTemplate) -> Relief:
+    return Relief(
+        template.surface.vertices[template.probes], template.surface.normals[template.probes]
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lsfm.jit import kernel
+from lsfm.jit import kernel, plain
 
 
 def turn(yaw: float = 0, pitch: float = 0, roll: float = 0) -> np.ndarray:
@@ -47,8 +47,8 @@ class Camera:
     def project(self, points: np.ndarray) -> np.ndarray:
         """Return column, row and nearness for points of shape (n, 3); NaN behind the camera."""
         return _project(
-            np.require(points, np.float64, "CW"),
-            np.require(self.rotation, np.float64, "CW"),
+            plain(points),
+            plain(self.rotation),
             self.rotation @ self.target,
             float(self.pixels / self.span),
             (self.pixels - 1) / 2,

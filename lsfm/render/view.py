@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from lsfm.geometry.surface import Surface
-from lsfm.jit import kernel
+from lsfm.jit import kernel, plain
 from lsfm.render.camera import Camera
 from lsfm.render.raster import rasterise
 
@@ -40,7 +40,7 @@ class View:
     def normals(self) -> np.ndarray:
         """Unit normals in the camera's frame, turned to face it; zero for the background."""
         smooth = self.surface.at(self.places, self.surface.normals)
-        return _towards_camera(smooth, np.require(self.camera.rotation, np.float64, "CW"))
+        return _towards_camera(smooth, plain(self.camera.rotation))
 
     def shaded(self, light: tuple[float, float, float] = LIGHT_FROM_ABOVE) -> np.ndarray:
         """Return the bare geometry as a grey image of uint8; `light` is in the camera's frame."""

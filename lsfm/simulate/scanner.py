@@ -24,7 +24,7 @@ def sweep(
 
 
 def grid_mesh(points: np.ndarray, colours: np.ndarray | None = None) -> Mesh:
-    """Triangulate a grid of points, shape (rows, columns, 3), leaving out NaN and leaps in depth."""
+    """Triangulate a grid of points, shape (rows, columns, 3), but for NaN and leaps in depth."""
     index = np.arange(points.shape[0] * points.shape[1], dtype=np.int32).reshape(points.shape[:2])
     a, b, c, d = index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]
     down, across = lengths(np.diff(points, axis=0)), lengths(np.diff(points, axis=1))
