@@ -15,6 +15,7 @@ from lsfm.options import DEMO_SCANS, METHODS
 from lsfm.pipeline.inputs import Inputs
 from lsfm.pipeline.pipeline import Pipeline
 from lsfm.register.base import TemplateLike, load_template
+from lsfm.template import RESOLUTIONS
 
 if TYPE_CHECKING:
     from lsfm.model.morphable import MorphableModel
@@ -33,10 +34,7 @@ def registration_steps(
     if template_landmarks is not None:
         mesh = mesh.replace(landmarks=read_landmarks(template_landmarks))
     registration = getattr(lsfm, METHODS[method])(template=mesh)
-    is_face = (
-        mesh.id in ("template_high", "template_medium", "template_low")
-        or registration.prepared().is_face
-    )
+    is_face = template in RESOLUTIONS or registration.prepared().is_face
     return [Landmarker(detector), registration] if is_face else [registration]
 
 

@@ -18,6 +18,7 @@ POINTS = np.array([[1.5, -2, 30.25], [np.nan] * 3, [4, 5.5, 6]])
         ),
         ("a.csv", "1,1.5,-2,30.25\n2,NA,NA,NA\n3,4,5.5,6\n"),
         ("a.csv", "1.5,-2,30.25\n,,\n4,5.5,6\n,,\n"),
+        ("a.csv", "point,x,y,z\n,mm,mm,mm\na,1.5,-2,30.25\nb,,,\nc,4,5.5,6\nTotal,5.5,3.5,36.25\n"),
         ("a.tsv", "tip\t1.5\t-2\t30.25\nchin\t\t\t\near\t4\t5.5\t6\n"),
         (
             "a.fcsv",
@@ -41,6 +42,12 @@ POINTS = np.array([[1.5, -2, 30.25], [np.nan] * 3, [4, 5.5, 6]])
 def test_every_spelling_gives_the_same_points(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
     np.testing.assert_array_equal(lsfm.read_landmarks(tmp_path / name), POINTS)
+
+
+@pytest.mark.parametrize("row", ['"1,030.75",2.5,3', "1.030,75;2,5;3", "1\xa0030,75;2,5;3"])
+def test_thousands_separators_are_no_decimal_points(tmp_path, row):
+    (tmp_path / "a.csv").write_text(row, "utf-8")
+    assert lsfm.read_landmarks(tmp_path / "a.csv").tolist() == [[1030.75, 2.5, 3]]
 
 
 @pytest.mark.parametrize("suffix", [".txt", ".csv", ".pp", ".mrk.json"])

@@ -114,6 +114,17 @@ def test_landmark_stops_there_and_draws_a_contact_sheet(scans, tmp_path):
     }
 
 
+def test_lesser_runs_on_a_finished_folder_remove_nothing(scans, tmp_path):
+    run("build", scans, out := tmp_path / "out", *QUICK)
+    before = stamps(out)
+    (wrong := tmp_path / "wrong").mkdir()
+    (wrong / "notes.obj").write_text("no mesh")
+    assert run("build", wrong, out, *QUICK) == 1
+    assert run("landmark", scans, out, "-j", "1") == 0
+    list(lsfm.Pipeline([], workdir=out, n_jobs=1).transform([sphere().replace(id="new")]))
+    assert before.items() < stamps(out).items() and len(before) == 4
+
+
 def test_too_few_scans_are_an_error_that_keeps_the_work(scans, tmp_path, capsys):
     for path in sorted(scans.iterdir())[1:]:
         path.write_text("damaged")

@@ -27,3 +27,12 @@ def write_whole(path: PathLike, content: bytes) -> None:
     """Write a file so that no reader ever sees part of it."""
     with replacing(path) as partial:
         partial.write_bytes(content)
+
+
+def file_stamp(path: Path | str) -> list[int] | None:
+    """Return what changes when a file does; None if there is no such file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]

@@ -6,8 +6,11 @@ import re
 import numpy as np
 
 from lsfm.errors import ReadError
+from lsfm.units import MILLIMETRES
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
+SUMMARIES = {"total", "sum", "mean", "average"}  # rows that a spreadsheet adds below
+GROUPED = re.compile(r"[-+]?\d{1,3}([,. \xa0])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")  # as in 1,030.75
 AXIS_NAME = re.compile(
     r"^(?:(?:pos(?:ition)?|coord\w*)[ _.]?)?([xyz])(?:[ _.]?(?:\(.*\)|\[.*\]|[mc]?m|coord\w*))?$"
 )
@@ -22,7 +25,7 @@ def parse_points(text: str) -> np.ndarray:
     lines = {
         number: line
         for number, line in enumerate(text.replace("\u2212", "-").splitlines(), 1)
-        if line.strip() and not line.lstrip().startswith(("#", "//", "%", "sep="))
+        if line.strip() and not line.lstrip().startswith(("#", "//", "%", "sep=", "```"))
     }
     rows = dict(zip(lines, _split(list(lines.values()))))
     rows = _without_empty(rows)
@@ -32,9 +35,8 @@ def parse_points(text: str) -> np.ndarray:
         body = {
             number: row for number, row in rows.items() if number > header and row != rows[header]
         }
-        shift = (
-            min((len(row) - len(rows[header]) for row in body.values()), default=0) == 1
-        )  # R's row names
+        # R writes row names with no heading above them.
+        shift = min((len(row) - len(rows[header]) for row in body.values()), default=0) == 1
         columns = [column + shift for column in columns]
     else:
         counts = {number: sum(map(_is_number, row)) for number, row in rows.items()}
@@ -43,9 +45,22 @@ def parse_points(text: str) -> np.ndarray:
             raise ReadError("it holds no rows of coordinates")
         body = {number: row for number, row in rows.items() if number >= first}
         columns = _coordinate_columns(list(body.values()))
+    body = {number: row for number, row in body.items() if row[0].lower() not in SUMMARIES}
+    if header is not None and body and _is_units(next(iter(body.values())), columns):
+        del body[next(iter(body))]
     if not body:
         raise ReadError("it has a header but no points")
     return np.array([_point(number, row, columns) for number, row in body.items()])
+
+
+def _is_units(row: list[str], columns: list[int]) -> bool:
+    cells = [row[column].strip("()[]").lower() for column in columns if column < len(row)]
+    is_unnamed = len(row) > len(columns) and not any(
+        c for i, c in enumerate(row) if i not in columns
+    )
+    return bool(cells) and all(
+        cell in MILLIMETRES or (cell == "-" and is_unnamed) for cell in cells
+    )
 
 
 def _without_empty(rows: dict[int, list[str]]) -> dict[int, list[str]]:
@@ -80,7 +95,13 @@ def _axis_columns(row: list[str]) -> list[int]:
 
 
 def _number(cell: str) -> float:
-    return np.nan if cell.lower() in MISSING else float(cell.replace(",", "."))
+    if cell.lower() in MISSING:
+        return np.nan
+    grouped = GROUPED.fullmatch(cell)
+    value = float((cell.replace(grouped[1], "") if grouped else cell).replace(",", "."))
+    if np.isinf(value):
+        raise ValueError(cell)
+    return value
 
 
 def _is_number(cell: str) -> bool:

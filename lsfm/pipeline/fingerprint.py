@@ -5,21 +5,12 @@ import inspect
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lsfm.cache import digest
-
-
-def file_stamp(path: Path | str) -> list[int] | None:
-    """Return what changes when a file does; None if there is no such file."""
-    try:
-        status = os.stat(path)  # noqa: PTH116
-    except (OSError, ValueError):
-        return None
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+from lsfm.io.files import file_stamp
 
 
 def fingerprint(value: Any) -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from lsfm.cache import digest
 from lsfm.errors import LsfmError
-from lsfm.io.files import PathLike
+from lsfm.io.files import PathLike, file_stamp
 from lsfm.io.landmarks import find_landmark_files
 from lsfm.io.meshes import MeshFile, MeshFolder, read_meshes
 from lsfm.mesh import Mesh
-from lsfm.pipeline.fingerprint import file_stamp, fingerprint
+from lsfm.pipeline.fingerprint import fingerprint
 from lsfm.pipeline.run_folder import RunFolder
 from lsfm.pipeline.task import Task
 
@@ -32,9 +32,9 @@ def tasks_for(
     sources: Iterable[Mesh | MeshFile | PathLike],
     landmarks: PathLike | None,
     folder: RunFolder | None,
-    recipe: str,
+    recipes: list[str],
 ) -> Iterator[Task]:
-    """Yield a task per source. `recipe` names the steps, and goes into each task's key."""
+    """Yield a task per source. Each of `recipes` names some steps, and gives the task a key."""
     given = {} if landmarks is None else find_landmark_files(landmarks)
     taken: set[str] = set()
     for index, item in enumerate(sources):
@@ -43,15 +43,16 @@ def tasks_for(
         )
         id = _distinct(source.id or f"{index:06d}", taken)
         files = given.pop(id.casefold(), [])
-        key = ""
+        keys = []
         if folder:
             # The run's own output is no correction, but the same file edited in place is one.
             own = folder.landmarks(id)
             files = [path for path in files if path.resolve() != own.resolve()]
             files = files or ([own] if folder.is_foreign(own) else [])
             content = fingerprint(source) if isinstance(source, Mesh) else file_stamp(source.path)
-            key = digest(recipe, content, [file_stamp(path) for path in files])
-        yield Task(id, source, tuple(files), key)
+            stamps = [file_stamp(path) for path in files]
+            keys = [digest(recipe, content, stamps) for recipe in recipes]
+        yield Task(id, source, tuple(files), tuple(keys))
     if given:
         names = [path.name for paths in given.values() for path in paths]
         logger.warning(

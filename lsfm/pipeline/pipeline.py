@@ -21,8 +21,9 @@ from lsfm.pipeline.fingerprint import fingerprint
 from lsfm.pipeline.inputs import Inputs, sources_of, tasks_for
 from lsfm.pipeline.outcome import Outcome
 from lsfm.pipeline.run_folder import MODEL, REPORT, TABLE, RunFolder
+from lsfm.pipeline.stages import Stages
+from lsfm.pipeline.summary import write_summary
 from lsfm.pipeline.task import Worker
-from lsfm.register.base import Registration, load_template
 from lsfm.step import Estimator
 from lsfm.units import check_unit
 
@@ -98,83 +99,59 @@ class Pipeline(Estimator):
         CohortError
             If too few scans are usable. The run folder keeps the work that was done.
         """
-        per_mesh, pruners, builder = self._stages()
-        folder, model = self._folder(), None
+        stages, folder, model = Stages.of(self.steps), self._folder(), None
         with folder.opened() if folder else nullcontext():
-            for name in (TABLE, REPORT, *([MODEL] if builder else [])) if folder else ():
-                folder.check_free(folder.path / name)  # type: ignore[union-attr]
-            results = self._run(meshes, per_mesh, folder, want_results=bool(pruners or builder))
-            if pruners or builder:
-                cohort = Cohort.gather(
-                    self._finite_meshes(results), folder.state if folder else None
-                )
-            else:
-                list(results)
+            if folder:
+                for name in [TABLE, REPORT] + [MODEL] * bool(stages.builder):
+                    folder.check_free(folder.path / name)
+            results = self._run(meshes, stages, folder, want_results=stages.needs_cohort)
+            cohort = Cohort.gather(self._finite_meshes(results), folder.state if folder else None)
             try:
-                if pruners or builder:
-                    model = self._model(cohort, per_mesh, pruners, builder)
-                elif not any(outcome.status == "ok" for outcome in self.outcomes_):
+                if all(outcome.status == "failed" for outcome in self.outcomes_):
                     raise CohortError("no scan was usable")
+                model = self._model(cohort, stages)
                 if folder and model is not None:
                     with folder.writing(folder.path / MODEL) as partial:
                         model.save(partial)
+                if folder:  # only now, so that a run on the wrong folder removes nothing
+                    folder.forget_all_but([outcome.id for outcome in self.outcomes_])
             except CohortError as error:
                 raise CohortError(f"{error}{self._what_went_wrong(folder)}") from None
             finally:
-                if folder:
-                    self._summarise(folder, model)
+                if folder and self.outcomes_:
+                    write_summary(folder, self.outcomes_, model, stages.only_landmarks)
         return model
 
     def transform(self, meshes: Inputs) -> Iterator[Any]:
         """Yield the result of the per-mesh steps for each usable input, lazily and in order.
 
-        Pruners and the builder are not run. Failures are logged and listed in `outcomes_`.
+        Pruners and the builder are not run, and a run folder's table, report and model stay as
+        they are. Failures are logged and listed in `outcomes_`.
         """
-        per_mesh, folder = self._stages()[0], self._folder()
+        stages, folder = Stages.of(self.steps), self._folder()
         with folder.opened() if folder else nullcontext():
-            yield from self._run(meshes, per_mesh, folder, want_results=True)
-            if folder:
-                self._summarise(folder, None)
+            yield from self._run(meshes, stages, folder, want_results=True)
 
     def _folder(self) -> RunFolder | None:
         return None if self.workdir is None else RunFolder(self.workdir)
 
-    def _stages(self) -> tuple[list[Any], list[Any], Any]:
-        steps = list(self.steps)
-        if classes := [step.__name__ for step in steps if isinstance(step, type)]:
-            raise LsfmError(f"{classes[0]} is a class; write {classes[0]}() to make a step of it")
-        builder = steps.pop() if steps and hasattr(steps[-1], "build") else None
-        n_per_mesh = next((i for i, step in enumerate(steps) if hasattr(step, "prune")), len(steps))
-        per_mesh, pruners = steps[:n_per_mesh], steps[n_per_mesh:]
-        if misplaced := [s for s in per_mesh if not callable(s)] + [
-            s for s in pruners if not hasattr(s, "prune")
-        ]:
-            raise LsfmError(
-                f"{misplaced[0]!r} is out of place: steps on a mesh come first, "
-                "then pruners, then one builder"
-            )
-        for step in per_mesh:  # a bad template or unit is said once, before the batch
-            check_unit(getattr(step, "unit", None) if isinstance(step, Estimator) else None)
-            if isinstance(step, Registration):
-                load_template(step.template)
-        return per_mesh, pruners, builder
-
     def _run(
-        self, meshes: Inputs, steps: list[Any], folder: RunFolder | None, want_results: bool
+        self, meshes: Inputs, stages: Stages, folder: RunFolder | None, want_results: bool
     ) -> Iterator[Any]:
         sources = sources_of(meshes)
         total = len(sources) if isinstance(sources, Sized) else None
-        recipe = digest(code_digest(), fingerprint(steps), self.unit) if folder else ""
+        recipes = [digest(code_digest(), self.unit)]  # one for each step, with those before it
+        for step in stages.per_mesh if folder else ():
+            recipes.append(digest(recipes[-1], fingerprint(step)))
+        stores_meshes = want_results or not stages.only_landmarks
 
         def jobs() -> Iterator[Any]:
-            for task in tasks_for(sources, self.landmarks, folder, recipe):
-                known = folder.recall(task.id, task.key) if folder else None
-                is_enough = known and (
-                    known.has_mesh or known.status == "failed" or not want_results
-                )
-                yield (known, None) if is_enough else task
+            for task in tasks_for(sources, self.landmarks, folder, recipes):
+                known = folder.recall(task.id, task.keys[-1], stores_meshes) if folder else None
+                yield task if known is None else (known, None)
 
-        worker, n_workers = Worker(steps, folder, check_unit(self.unit)), count_workers(self.n_jobs)
+        worker = Worker(stages.per_mesh, folder, check_unit(self.unit), stores_meshes)
+        n_workers = count_workers(self.n_jobs)
         if n_workers == 1 or total == 1:
             results = run_here(worker, jobs())
         else:
@@ -193,8 +170,6 @@ class Pipeline(Estimator):
                 )
             elif want_results:
                 yield folder.mesh(outcome) if folder and outcome.has_mesh else result
-        if folder and self.outcomes_:
-            folder.forget_all_but([outcome.id for outcome in self.outcomes_])
 
     def _with_bar(self, results: Iterator[Result], total: int | None) -> Iterator[Result]:
         if not (
@@ -220,25 +195,20 @@ class Pipeline(Estimator):
                     "it has NaN or infinite vertices",
                 )
 
-    def _model(
-        self, cohort: Cohort, per_mesh: list[Any], pruners: list[Any], builder: Any
-    ) -> MorphableModel | None:
-        templates = [
-            load_template(step.template) for step in per_mesh if isinstance(step, Registration)
-        ]
-        if templates and templates[-1].vertices.size == cohort.shapes.shape[1]:
-            cohort = replace(cohort, upright=templates[-1].vertices)
-        for pruner in pruners if len(cohort) else ():
+    def _model(self, cohort: Cohort, stages: Stages) -> MorphableModel | None:
+        if stages.template and stages.template.vertices.size == cohort.shapes.shape[1]:
+            cohort = replace(cohort, upright=stages.template.vertices)
+        for pruner in stages.pruners:
             reasons = pruner.prune(cohort)
             for outcome in self.outcomes_:
                 if outcome.id in reasons:
                     outcome.status, outcome.reason = "pruned", reasons[outcome.id]
             cohort = cohort.subset(member.id not in reasons for member in cohort.members)
-        return builder.build(cohort) if builder else None
+        return stages.builder.build(cohort) if stages.builder else None
 
     def _what_went_wrong(self, folder: RunFolder | None) -> str:
         if not self.outcomes_:
-            return "; no scans were found"
+            return ": no mesh files were found"
         lost = [outcome for outcome in self.outcomes_ if outcome.status != "ok"]
         text = (
             f"; {len(lost)} of {len(self.outcomes_)} were lost, "
@@ -247,9 +217,3 @@ class Pipeline(Estimator):
             else ""
         )
         return text + (f". The work so far is kept; see {folder.path / TABLE}" if folder else "")
-
-    def _summarise(self, folder: RunFolder, model: MorphableModel | None) -> None:
-        from lsfm.pipeline.summary import write_summary
-
-        if self.outcomes_:
-            write_summary(folder, self.outcomes_, model)

@@ -5,7 +5,7 @@ and content is left in ``.lsfm/own``. Only files with such a mark are ever repla
 """
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -13,10 +13,9 @@ from typing import Any
 
 from lsfm.cache import digest
 from lsfm.errors import LsfmError
-from lsfm.io.files import PARTIAL_SUFFIX, PathLike, replacing, write_whole
+from lsfm.io.files import PARTIAL_SUFFIX, PathLike, file_stamp, replacing, write_whole
 from lsfm.io.meshes import RUN_FOLDER_MARK, MeshFile
 from lsfm.mesh import Mesh
-from lsfm.pipeline.fingerprint import file_stamp
 from lsfm.pipeline.outcome import Outcome
 
 VERSION = 1
@@ -124,21 +123,27 @@ class RunFolder:
                 with suppress(ValueError, KeyError):
                     self.forget(json.loads(record.read_bytes())["outcome"]["id"])
 
-    def remember(self, outcome: Outcome, key: str, stamps: dict[str, Any]) -> None:
-        """Note that a scan is done. It holds while `key` and the stamps of its input files do."""
-        results = [self.landmarks(outcome.id), self.registered(outcome.id)]
-        stamps = stamps | {str(path): file_stamp(path) for path in results}
-        record = {"key": key, "stamps": stamps, "outcome": asdict(outcome)}
+    def remember(self, outcome: Outcome, keys: Sequence[str], stamps: dict[str, Any]) -> None:
+        """Note that a scan is done. It holds while a key and the stamps of its files do."""
+        for path in (self.landmarks(outcome.id), self.registered(outcome.id)):
+            stamps = stamps | {str(path.relative_to(self.path)): file_stamp(path)}
+        record = {"keys": keys, "stamps": stamps, "outcome": asdict(outcome)}
         write_whole(self._record(outcome.id), json.dumps(record, default=_plain).encode())
 
-    def recall(self, id: str, key: str) -> Outcome | None:
-        """Return a scan's outcome if nothing that it depends on has changed."""
-        with suppress(OSError, ValueError, KeyError, TypeError):
+    def recall(self, id: str, key: str, needs_mesh: bool) -> Outcome | None:
+        """Return a scan's outcome if nothing that it depends on has changed.
+
+        A scan that went further also serves a run that ends at landmarks, and keeps its mesh.
+        """
+        with suppress(OSError, ValueError, LookupError, TypeError):
             record = json.loads(self._record(id).read_bytes())
-            if record["key"] == key and all(
-                file_stamp(p) == s for p, s in record["stamps"].items()
-            ):
-                return Outcome(**record["outcome"])
+            outcome, keys = Outcome(**record["outcome"]), record["keys"]
+            if outcome.status == "failed":
+                holds = key == keys[-1]
+            else:
+                holds = key == keys[-1] and outcome.has_mesh if needs_mesh else key in keys
+            if holds and all(file_stamp(self.path / p) == s for p, s in record["stamps"].items()):
+                return outcome
         return None
 
     def mesh(self, outcome: Outcome) -> Mesh:

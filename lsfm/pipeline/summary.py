@@ -8,8 +8,10 @@ from lsfm.report.page import ScanPictures, report_html, worst_first
 from lsfm.report.pictures import SHEET_SIZE, contact_sheet, jpeg_bytes, registration_picture
 
 
-def write_summary(folder: RunFolder, outcomes: list[Outcome], model: MorphableModel | None) -> None:
-    """Write ``scans.csv`` and ``report.html``, and contact sheets if the run ended at landmarks."""
+def write_summary(
+    folder: RunFolder, outcomes: list[Outcome], model: MorphableModel | None, with_sheets: bool
+) -> None:
+    """Write ``scans.csv`` and ``report.html``, and contact sheets if asked."""
     rows = [outcome.row() for outcome in outcomes]
     folder.write(folder.path / TABLE, csv_bytes(rows, COLUMNS))
     by_id = {outcome.id: outcome for outcome in outcomes}
@@ -27,7 +29,7 @@ def write_summary(folder: RunFolder, outcomes: list[Outcome], model: MorphableMo
 
     for old in sorted((folder.path / "contact_sheets").glob("*.jpg")):
         folder.remove(old)
-    if not any(outcome.has_mesh for outcome in outcomes):
+    if with_sheets:
         shown = [row for row in worst_first(rows) if folder.preview(row["id"]).exists()]
         for number, start in enumerate(range(0, len(shown), SHEET_SIZE), 1):
             tiles = [

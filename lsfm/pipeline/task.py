@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from lsfm.errors import LsfmError, NoFaceError
-from lsfm.io.files import write_whole
+from lsfm.io.files import file_stamp, write_whole
 from lsfm.io.landmarks import landmark_bytes, read_landmarks
 from lsfm.io.meshes import MeshFile, mesh_bytes
 from lsfm.io.textures import Companions
-from lsfm.landmark.landmarker import Landmarker
 from lsfm.mesh import Mesh
-from lsfm.pipeline.fingerprint import file_stamp
 from lsfm.pipeline.outcome import Outcome
 from lsfm.pipeline.run_folder import RunFolder
 from lsfm.report.pictures import jpeg_bytes, landmark_picture
@@ -27,12 +25,12 @@ FULL_DISK = (errno.ENOSPC, errno.EDQUOT)  # no scan's fault, and the next would 
 
 @dataclass(frozen=True)
 class Task:
-    """One input, the landmark files that were given for it, and the key of its stored result."""
+    """One input, its given landmark files, and a key for its result after each step."""
 
     id: str
     source: Mesh | MeshFile
     landmark_files: tuple[Path, ...] = ()
-    key: str = ""
+    keys: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +40,7 @@ class Worker:
     steps: Sequence[Callable[[Any], Any]]
     folder: RunFolder | None = None
     unit: str | None = None
+    stores_meshes: bool = True
 
     def __call__(self, task: Task) -> tuple[Outcome, Any]:
         """Return the outcome and the result; the result is None if it failed or was stored."""
@@ -67,7 +66,7 @@ class Worker:
         if outcome.status == "failed":
             result = None
         if self.folder:
-            self.folder.remember(outcome, task.key if repeatable else "", stamps)
+            self.folder.remember(outcome, task.keys if repeatable else (), stamps)
         return outcome, None if outcome.has_mesh else result
 
     def _read(self, task: Task, stamps: dict[str, Any]) -> Mesh:
@@ -94,7 +93,6 @@ class Worker:
 
     def _run_steps(self, mesh: Mesh, outcome: Outcome) -> Any:
         result: Any = mesh
-        is_new = not self.steps or not all(isinstance(step, Landmarker) for step in self.steps)
         needs_landmarks = self.folder is not None
         for step in [None, *self.steps]:
             if step is not None:
@@ -107,7 +105,7 @@ class Worker:
                 if needs_landmarks and result.landmarks is not None:
                     self._store_landmarks(result, outcome.id)
                     needs_landmarks = False
-        if self.folder and is_new and isinstance(result, Mesh):
+        if self.folder and self.stores_meshes and isinstance(result, Mesh):
             self.folder.write(self.folder.registered(outcome.id), mesh_bytes(result, "ply"))
             outcome.has_mesh = True
         return result

@@ -1,6 +1,8 @@
 """What all registration methods share: the way in, and the way out."""
 
 from abc import ABC, abstractmethod
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from lsfm.geometry.cleaning import clean
 from lsfm.geometry.measure import lengths, vertex_normals
 from lsfm.geometry.procrustes import centroid_size
 from lsfm.geometry.surface import Places
-from lsfm.io.files import PathLike
+from lsfm.io.files import PathLike, file_stamp
 from lsfm.io.meshes import read_mesh
 from lsfm.jit import kernel
 from lsfm.mesh import Mesh
@@ -39,7 +41,14 @@ def load_template(template: TemplateLike) -> Mesh:
     """Return a mesh as it is, a bundled template by its resolution, or the mesh in a file."""
     if isinstance(template, Mesh):
         return template
-    return face_template(str(template)) if template in RESOLUTIONS else read_mesh(template)
+    if template in RESOLUTIONS:
+        return face_template(str(template))
+    return _read_template(Path(template).absolute(), str(file_stamp(Path(template))))
+
+
+@lru_cache(maxsize=2)
+def _read_template(path: Path, stamp: str) -> Mesh:
+    return read_mesh(path)
 
 
 class Registration(Estimator, ABC):
