@@ -29,6 +29,8 @@ _HOMES = {
     "model.storage": ("load_model",),
     "model.pruning": ("ChiSquarePruner",),
     "model.builders": ("ModelBuilder", "PCABuilder"),
+    "model.dictionary": ("DictionaryBuilder",),
+    "fit.scans": ("ScanFitter", "fit_scan"),
     "pipeline.pipeline": ("Pipeline",),
     "jobs": ("build",),
 }

@@ -10,7 +10,7 @@ from typing import Any
 
 import lsfm
 from lsfm.errors import LsfmError
-from lsfm.options import DEMO_SCANS, METHODS
+from lsfm.options import BUILDERS, DEMO_SCANS, METHODS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -36,8 +36,8 @@ def _count_or_share(text: str) -> int | float:
 
 
 def _parser() -> argparse.ArgumentParser:
-    running, finding, registering, modelling = (
-        argparse.ArgumentParser(add_help=False) for _ in range(4)
+    running, given, finding, registering, modelling = (
+        argparse.ArgumentParser(add_help=False) for _ in range(5)
     )
     running.add_argument(
         "-j",
@@ -50,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     running.add_argument(
         "--unit", help="mm, cm, m, inch, um or unknown (default: told from the size of each face)"
     )
-    finding.add_argument(
+    given.add_argument(
         "--landmarks", type=Path, metavar="DIR", help="DIR/ID.ext replaces detection for that scan"
     )
     finding.add_argument(
@@ -86,6 +86,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help="a count, or a share of the variance (default: 0.997)",
     )
+    modelling.add_argument("--builder", choices=BUILDERS, default="pca", help="default: pca")
     modelling.add_argument("--keep-size", action="store_true", help="leave size in the model")
     modelling.add_argument(
         "--no-prune", action="store_true", help="keep every scan that registered"
@@ -112,10 +113,14 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument(
         "-n", type=int, default=DEMO_SCANS, help="how many people (default: %(default)s)"
     )
-    command(_build, "SCANS OUT", running, finding, registering, modelling)
-    command(_landmark, "SCANS OUT", running, finding)
-    command(_register, "SCANS OUT", running, finding, registering)
+    command(_build, "SCANS OUT", running, given, finding, registering, modelling)
+    command(_landmark, "SCANS OUT", running, given, finding)
+    command(_register, "SCANS OUT", running, given, finding, registering)
     command(_model, "MESHES OUT", running, modelling)
+    fit = command(_fit, "MODEL", running, given)
+    fit.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="scans, or folders")
+    fit.add_argument("-o", "--out", type=Path, required=True)
+    fit.add_argument("--simple", action="store_true", help="the baseline of Booth et al.")
     sample = command(_sample, "MODEL OUT")
     sample.add_argument("-n", type=int, default=10, help="how many (default: %(default)s)")
     sample.add_argument("--seed", type=int, help="for the same faces each time")
@@ -160,6 +165,17 @@ def _model(options: argparse.Namespace) -> None:
         raise LsfmError(f"{options.out} holds the run that made these meshes; choose another OUT")
     meshes = lsfm.read_meshes(options.meshes)
     _run(options, meshes, [SharedLandmarks.found_in(meshes.files), *_model_steps(options)])
+
+
+def _fit(options: argparse.Namespace) -> None:
+    """Fit a model to raw scans."""
+    from lsfm.jobs import fit_scans
+
+    model, method = lsfm.load_model(options.model), "simple" if options.simple else "robust"
+    running = {"n_jobs": options.jobs, "unit": options.unit, "landmarks": options.landmarks}
+    if not (n_fitted := fit_scans(model, options.inputs, options.out, method, **running)):
+        raise LsfmError("no scan could be fitted")
+    print(f"{n_fitted} fitted: {options.out / 'fits.csv'}")
 
 
 def _sample(options: argparse.Namespace) -> None:
@@ -221,7 +237,7 @@ def _registration_steps(options: argparse.Namespace) -> list[Any]:
 def _model_steps(options: argparse.Namespace) -> list[Any]:
     from lsfm.jobs import model_steps
 
-    return model_steps(options.components, options.keep_size, not options.no_prune)
+    return model_steps(options.components, options.keep_size, not options.no_prune, options.builder)
 
 
 def _run(options: argparse.Namespace, meshes: Any, steps: list[Any]) -> None:

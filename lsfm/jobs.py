@@ -5,17 +5,23 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 import lsfm
 from lsfm.errors import LsfmError
 from lsfm.io.files import PathLike, write_whole
 from lsfm.io.landmarks import read_landmarks
+from lsfm.io.meshes import MeshFile, MeshFolder, mesh_bytes, read_meshes
+from lsfm.io.tables import csv_bytes
 from lsfm.landmark.detectors import Detector
 from lsfm.landmark.landmarker import Landmarker
-from lsfm.options import DEMO_SCANS, METHODS
+from lsfm.options import BUILDERS, DEMO_SCANS, METHODS
 from lsfm.pipeline.inputs import Inputs
 from lsfm.pipeline.pipeline import Pipeline
+from lsfm.pipeline.run_folder import RunFolder
 from lsfm.register.base import TemplateLike, load_template
 from lsfm.template import RESOLUTIONS
+from lsfm.units import millimetres
 
 if TYPE_CHECKING:
     from lsfm.model.morphable import MorphableModel
@@ -38,11 +44,47 @@ def registration_steps(
     return [Landmarker(detector), registration] if is_face else [registration]
 
 
+def fit_scans(
+    model: MorphableModel, inputs: list[Path], out: PathLike, method: str = "robust", **options: Any
+) -> int:
+    """Fit a model to files and folders of scans, write the fits, and return how many there are."""
+    files = [
+        f
+        for path in inputs
+        for f in (read_meshes(path).files if path.is_dir() else [MeshFile(path, path.stem)])
+    ]
+    pipeline, folder = Pipeline([lsfm.ScanFitter(model, method=method)], **options), RunFolder(out)
+    with folder.opened():
+        folder.check_free(folder.path / "fits.csv")
+        for fit in pipeline.transform(MeshFolder(files)):
+            outcome, name = pipeline.outcomes_[-1], f"fitted/{fit.mesh.id}"
+            folder.write(folder.path / f"{name}.ply", mesh_bytes(fit.mesh, "ply"))
+            folder.write(folder.path / f"{name}.json", fit.to_json().encode())
+            outcome.unit = fit.mesh.unit
+            outcome.measures["residual_mm"] = float(
+                np.nanmean(fit.residuals) * millimetres(fit.mesh.unit)
+            )
+        for outcome in pipeline.outcomes_:
+            for suffix in (".ply", ".json") if outcome.status == "failed" else ():
+                folder.remove(folder.path / f"fitted/{outcome.id}{suffix}")
+        folder.write(
+            folder.path / "fits.csv", csv_bytes(outcome.row() for outcome in pipeline.outcomes_)
+        )
+    return sum(outcome.status == "ok" for outcome in pipeline.outcomes_)
+
+
 def model_steps(
-    n_components: int | float | None = None, keep_size: bool = False, prune: bool = True
+    n_components: int | float | None = None,
+    keep_size: bool = False,
+    prune: bool = True,
+    builder: str = "pca",
 ) -> list[Any]:
-    """Return the cohort steps of `build`: the pruner and the PCA builder."""
-    return [lsfm.ChiSquarePruner()] * prune + [lsfm.PCABuilder(n_components, keep_size=keep_size)]
+    """Return the cohort steps of `build`: the pruner and the builder."""
+    if builder not in BUILDERS:
+        raise LsfmError(f"the builder must be one of {', '.join(BUILDERS)}, not {builder!r}")
+    return [lsfm.ChiSquarePruner()] * prune + [
+        getattr(lsfm, BUILDERS[builder])(n_components, keep_size=keep_size)
+    ]
 
 
 def build(
@@ -56,9 +98,10 @@ def build(
     n_components: int | float | None = None,
     keep_size: bool = False,
     prune: bool = True,
+    builder: str = "pca",
     **options: Any,
 ) -> MorphableModel:
-    """Turn raw scans into a model: landmark, register, prune, and build by PCA.
+    """Turn raw scans into a model: landmark, register, prune, and build.
 
     Parameters
     ----------
@@ -77,12 +120,13 @@ def build(
         See `PCABuilder`.
     prune : bool
         Whether to run `ChiSquarePruner`.
+    builder : {"pca", "dictionary"}
     **options
         For `Pipeline`: `landmarks`, `unit`, `n_jobs`, `progress` and `timeout`.
     """
     steps = registration_steps(template, template_landmarks, method, detector)
     model = Pipeline(
-        steps + model_steps(n_components, keep_size, prune), workdir=out, **options
+        steps + model_steps(n_components, keep_size, prune, builder), workdir=out, **options
     ).fit(scans)
     assert model is not None
     return model
@@ -90,8 +134,6 @@ def build(
 
 def write_demo_scans(folder: PathLike, n: int = DEMO_SCANS, seed: int = 0) -> None:
     """Write the simulated cohort as PLY files, with its labels in ``metadata.csv``."""
-    from lsfm.io.meshes import mesh_bytes
-    from lsfm.io.tables import csv_bytes
     from lsfm.simulate.cohort import demo_cohort
 
     def write(path: Path, content: bytes) -> None:

@@ -7,4 +7,5 @@ METHODS = {
     "uv-flow": "UVOpticalFlow",
     "geodesic": "GeodesicResampler",
 }
+BUILDERS = {"pca": "PCABuilder", "dictionary": "DictionaryBuilder"}
 DEMO_SCANS = 30

@@ -8,8 +8,8 @@ import lsfm
 # Each may import only those before it; docs/architecture.md says what they are.
 LAYERS = [
     "errors", "options", "jit", "scheme", "step", "mesh", "geometry", "template", "units", "io",
-    "cache", "render", "simulate", "deform", "landmark", "register", "model", "report", "pipeline",
-    "jobs", "cli",
+    "cache", "render", "simulate", "deform", "landmark", "register", "model", "fit", "report",
+    "pipeline", "jobs", "cli",
 ]  # fmt: skip
 
 

@@ -130,7 +130,7 @@ def _mesh_paths(root: Path) -> Iterator[Path]:
             folders.clear()
             continue
         visited.add(here.resolve())
-        own = ("registered",) if RUN_FOLDER_MARK in folders else ()
+        own = ("registered", "fitted") if RUN_FOLDER_MARK in folders else ()
         folders[:] = sorted(
             f for f in folders if not f.startswith((".", "__MACOSX")) and f not in own
         )

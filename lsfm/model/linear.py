@@ -93,14 +93,15 @@ class LinearModel:
     def draw(self, n: int, seed: int | np.random.Generator | None = None) -> np.ndarray:
         """Return random coefficients with the training data's spread, shape (n, n_components)."""
         normal = np.random.default_rng(seed).standard_normal((n, self.n_components))
+        return normal if self.covariance is None else normal @ self.colouring().T
+
+    def colouring(self) -> np.ndarray:
+        """Return the matrix from independent unit normals to coefficients spread as in training."""
         if self.covariance is None:
-            return normal
+            return np.eye(self.n_components)
         values, vectors = np.linalg.eigh(self.covariance)
-        return (
-            normal
-            @ (vectors * np.sqrt(np.maximum(values, 0))).T
-            / np.sqrt(np.maximum(self.variances, 1e-300))
-        )
+        spread = np.sqrt(np.maximum(self.variances, 1e-300))
+        return vectors * np.sqrt(np.maximum(values, 0)) / spread[:, None]
 
     @cached_property
     def _unmixing(self) -> np.ndarray:

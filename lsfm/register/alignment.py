@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lsfm import scheme
+from lsfm.deform.target import Target
 from lsfm.errors import RegistrationError
-from lsfm.geometry.cleaning import Cleaned
+from lsfm.geometry.cleaning import Cleaned, clean
 from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import Similarity, robust_procrustes
 from lsfm.mesh import Mesh
@@ -17,6 +18,7 @@ PLACED_NOISE = 1.25
 DETECTED_NOISE = 0.8  # at full confidence
 BROW_FACTOR = 2.0  # a detector has little to go by on the brow
 JAW_FACTOR = 3.0  # the outline has no corners, so its points slide
+OFF_SURFACE = 6.0  # median distance above which landmarks belong to another scan or frame
 MISPLACED = 18.0  # further than this from the template's point, it is another point
 
 
@@ -34,6 +36,30 @@ class Alignment(NamedTuple):
     frame: Similarity
     landmarks: np.ndarray
     noise: np.ndarray
+
+
+def aligned(mesh: Mesh, template: PreparedTemplate) -> tuple[Mesh, Target, Alignment]:
+    """Return a scan with its landmarks, and brought into the template's working frame."""
+    if mesh.landmarks is None and template.is_face:
+        from lsfm.landmark.landmarker import Landmarker
+
+        mesh = Landmarker()(mesh)
+    scan = clean(mesh)
+    alignment = align(template, scan)
+    probes = template.surface.vertices[template.probes], template.surface.normals[template.probes]
+    target = Target(scan, alignment.frame, *probes, template.areas.sum(), template.single_sheet)
+    _check_on_surface(target, alignment.landmarks)
+    return mesh, target, alignment
+
+
+def _check_on_surface(target: Target, landmarks: np.ndarray) -> None:
+    present = landmarks[np.isfinite(landmarks).all(axis=1)]
+    gaps = lengths(target.surface.at(target.surface.nearest(present)) - present)
+    if len(gaps) and np.median(gaps) > OFF_SURFACE:
+        raise RegistrationError(
+            f"{np.sum(gaps > OFF_SURFACE)} of {len(gaps)} landmarks lie off the surface, by about "
+            f"{np.median(gaps):.0f} mm; are they in the scan's frame and unit?"
+        )
 
 
 def align(template: PreparedTemplate, scan: Cleaned) -> Alignment:

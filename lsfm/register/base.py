@@ -8,8 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lsfm.deform.target import Matches, Target
-from lsfm.errors import RegistrationError
-from lsfm.geometry.cleaning import clean
 from lsfm.geometry.measure import lengths, vertex_normals
 from lsfm.geometry.procrustes import centroid_size
 from lsfm.geometry.surface import Places
@@ -17,7 +15,7 @@ from lsfm.io.files import PathLike, file_stamp
 from lsfm.io.meshes import read_mesh
 from lsfm.jit import kernel
 from lsfm.mesh import Mesh
-from lsfm.register.alignment import Alignment, align
+from lsfm.register.alignment import Alignment, aligned
 from lsfm.register.prepared import PreparedTemplate, prepare
 from lsfm.register.quality import judge
 from lsfm.step import Estimator
@@ -26,7 +24,6 @@ from lsfm.units import UNKNOWN, millimetres, unit_of_face
 
 TemplateLike = Mesh | PathLike
 OBSERVED_GAP = 1.0  # working mm: a vertex further from the scan was filled in
-OFF_SURFACE = 6.0  # median distance above which landmarks belong to another scan or frame
 
 
 class Fitted(NamedTuple):
@@ -85,35 +82,9 @@ class Registration(Estimator, ABC):
             If the landmarks do not suit the template, or the result is bad.
         """
         template = self.prepared()
-        mesh, target, alignment = self.aligned(mesh, template)
+        mesh, target, alignment = aligned(mesh, template)
         return _finished(
             mesh, template, target, alignment, self.fit_template(template, target, alignment)
-        )
-
-    def aligned(self, mesh: Mesh, template: PreparedTemplate) -> tuple[Mesh, Target, Alignment]:
-        """Return the scan with its landmarks, and brought into the template's working frame."""
-        if mesh.landmarks is None and template.is_face:
-            from lsfm.landmark.landmarker import Landmarker
-
-            mesh = Landmarker()(mesh)
-        scan = clean(mesh)
-        alignment = align(template, scan)
-        probes = (
-            template.surface.vertices[template.probes],
-            template.surface.normals[template.probes],
-        )
-        target = Target(scan, alignment.frame, *probes, template.areas.sum(), template.single_sheet)
-        _check_on_surface(target, alignment.landmarks)
-        return mesh, target, alignment
-
-
-def _check_on_surface(target: Target, landmarks: np.ndarray) -> None:
-    present = landmarks[np.isfinite(landmarks).all(axis=1)]
-    gaps = lengths(target.surface.at(target.surface.nearest(present)) - present)
-    if len(gaps) and np.median(gaps) > OFF_SURFACE:
-        raise RegistrationError(
-            f"{np.sum(gaps > OFF_SURFACE)} of {len(gaps)} landmarks lie off the surface, by about "
-            f"{np.median(gaps):.0f} mm; are they in the scan's frame and unit?"
         )
 
 

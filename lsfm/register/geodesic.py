@@ -15,7 +15,7 @@ from lsfm.geometry.surface import Surface
 from lsfm.geometry.topology import unique_edges
 from lsfm.mesh import Mesh
 from lsfm.register import cylinder
-from lsfm.register.alignment import Alignment
+from lsfm.register.alignment import Alignment, aligned
 from lsfm.register.base import Fitted, Registration, TemplateLike
 from lsfm.register.prepared import PreparedTemplate
 
@@ -150,7 +150,7 @@ class GeodesicResampler(Registration):
     def resample(self, mesh: Mesh) -> Mesh:
         """Return a scan in the method's own topology, in the scan's frame and unit."""
         template = self.prepared()
-        mesh, target, alignment = self.aligned(mesh, template)
+        mesh, target, alignment = aligned(mesh, template)
         partition, known = self._partition(template, alignment)
         points = partition.resample(target.surface, alignment.landmarks[known])
         return Mesh(
