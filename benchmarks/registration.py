@@ -116,7 +116,7 @@ def main():
         python = options.menpo_python if peer == "menpo3d" else sys.executable
         folders = {kind: work / f"{peer}_{kind}" for kind in KINDS}
         for kind, out in folders.items():
-            if len(list(out.glob("*.ply"))) < options.n:
+            if not out.exists():
                 run(python, TOOLS / "peers.py", peer, cohorts[kind], out)
         seconds[peer], peak_mb = time_peer(python, peer, cohorts["clean"], options.timed)
         rows.append([peer, f"{seconds[peer]:.0f}", f"{peak_mb:.0f}", *errors(cohorts, folders)])

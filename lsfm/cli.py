@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     running.add_argument(
         "--unit", help="mm, cm, m, inch, um or unknown (default: told from the size of each face)"
     )
+    running.add_argument("--metadata", type=Path, metavar="TABLE", help="CSV or xlsx, by id")
     given.add_argument(
         "--landmarks", type=Path, metavar="DIR", help="DIR/ID.ext replaces detection for that scan"
     )
@@ -87,6 +88,12 @@ def _parser() -> argparse.ArgumentParser:
         help="a count, or a share of the variance (default: 0.997)",
     )
     modelling.add_argument("--builder", choices=BUILDERS, default="pca", help="default: pca")
+    modelling.add_argument(
+        "--group-by",
+        nargs="*",
+        metavar="COLUMN",
+        help="add bespoke models; with no column, for the groups of Booth et al.",
+    )
     modelling.add_argument("--keep-size", action="store_true", help="leave size in the model")
     modelling.add_argument(
         "--no-prune", action="store_true", help="keep every scan that registered"
@@ -135,6 +142,7 @@ def _demo(options: argparse.Namespace) -> None:
 
     options.scans = options.out / "scans"
     write_demo_scans(options.scans, options.n)
+    options.metadata = options.metadata or options.scans / "metadata.csv"
     _build(options)
 
 
@@ -173,6 +181,7 @@ def _fit(options: argparse.Namespace) -> None:
 
     model, method = lsfm.load_model(options.model), "simple" if options.simple else "robust"
     running = {"n_jobs": options.jobs, "unit": options.unit, "landmarks": options.landmarks}
+    running["metadata"] = options.metadata
     if not (n_fitted := fit_scans(model, options.inputs, options.out, method, **running)):
         raise LsfmError("no scan could be fitted")
     print(f"{n_fitted} fitted: {options.out / 'fits.csv'}")
@@ -201,6 +210,8 @@ def _info(options: argparse.Namespace) -> None:
         f"size:   {'kept' if model.keeps_size else 'removed'}, unit {model.unit}"
     )
     print("colour:", "none" if model.colour is None else f"{model.colour.n_components} components")
+    for name, group in getattr(model, "groups", {}).items():
+        print(f"group:  {name}, {group.n_components} components from {group.n_samples} meshes")
 
 
 def _convert(options: argparse.Namespace) -> None:
@@ -237,13 +248,24 @@ def _registration_steps(options: argparse.Namespace) -> list[Any]:
 def _model_steps(options: argparse.Namespace) -> list[Any]:
     from lsfm.jobs import model_steps
 
-    return model_steps(options.components, options.keep_size, not options.no_prune, options.builder)
+    return model_steps(
+        options.components,
+        options.keep_size,
+        not options.no_prune,
+        options.builder,
+        options.group_by,
+    )
 
 
 def _run(options: argparse.Namespace, meshes: Any, steps: list[Any]) -> None:
     given = getattr(options, "landmarks", None)
     pipeline = lsfm.Pipeline(
-        steps, n_jobs=options.jobs, workdir=options.out, landmarks=given, unit=options.unit
+        steps,
+        n_jobs=options.jobs,
+        workdir=options.out,
+        landmarks=given,
+        metadata=options.metadata,
+        unit=options.unit,
     )
     model = pipeline.fit(meshes)
     counts = Counter(outcome.status for outcome in pipeline.outcomes_)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -78,13 +79,15 @@ def model_steps(
     keep_size: bool = False,
     prune: bool = True,
     builder: str = "pca",
+    group_by: Sequence[str] | None = None,
 ) -> list[Any]:
     """Return the cohort steps of `build`: the pruner and the builder."""
     if builder not in BUILDERS:
         raise LsfmError(f"the builder must be one of {', '.join(BUILDERS)}, not {builder!r}")
-    return [lsfm.ChiSquarePruner()] * prune + [
-        getattr(lsfm, BUILDERS[builder])(n_components, keep_size=keep_size)
-    ]
+    last = getattr(lsfm, BUILDERS[builder])(n_components, keep_size=keep_size)
+    if group_by is not None:
+        last = lsfm.BespokeBuilder(group_by or None, builder=last)
+    return [lsfm.ChiSquarePruner()] * prune + [last]
 
 
 def build(
@@ -99,6 +102,7 @@ def build(
     keep_size: bool = False,
     prune: bool = True,
     builder: str = "pca",
+    group_by: Sequence[str] | None = None,
     **options: Any,
 ) -> MorphableModel:
     """Turn raw scans into a model: landmark, register, prune, and build.
@@ -121,12 +125,16 @@ def build(
     prune : bool
         Whether to run `ChiSquarePruner`.
     builder : {"pca", "dictionary"}
+    group_by : sequence of str, optional
+        Columns of the metadata for `BespokeBuilder`; empty for the paper's groups.
     **options
-        For `Pipeline`: `landmarks`, `unit`, `n_jobs`, `progress` and `timeout`.
+        For `Pipeline`: `landmarks`, `metadata`, `unit`, `n_jobs`, `progress` and `timeout`.
     """
     steps = registration_steps(template, template_landmarks, method, detector)
     model = Pipeline(
-        steps + model_steps(n_components, keep_size, prune, builder), workdir=out, **options
+        steps + model_steps(n_components, keep_size, prune, builder, group_by),
+        workdir=out,
+        **options,
     ).fit(scans)
     assert model is not None
     return model

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/building.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/building.md", "docs/models.md"])
 def test_the_python_examples_run(page, request, scan_folder, tmp_path, monkeypatch):
     text = (request.config.rootpath / page).read_text("utf-8")
     shutil.copytree(scan_folder, tmp_path / "scans")

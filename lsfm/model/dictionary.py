@@ -90,17 +90,17 @@ def learn_dictionary(
     for _ in range(n_passes):
         for batch in np.array_split(rng.permutation(len(data)), -(-len(data) // BATCH)):
             old = codes[batch]
-            codes[batch] = new = _encode(
+            codes[batch] = new = encode(
                 atoms @ atoms.T, data[batch] @ atoms.T, old.copy(), l1, l2, SWEEPS
             )
             products += new.T @ new - old.T @ old
             pulls += (new - old).T @ data[batch]
             _update_atoms(atoms, products, pulls)
-    return atoms, _encode(atoms @ atoms.T, data @ atoms.T, codes, l1, l2, 10 * SWEEPS)
+    return atoms, encode(atoms @ atoms.T, data @ atoms.T, codes, l1, l2, 10 * SWEEPS)
 
 
 @kernel
-def _encode(
+def encode(
     gram: np.ndarray, dots: np.ndarray, codes: np.ndarray, l1: float, l2: float, sweeps: int
 ) -> np.ndarray:
     """Improve the codes in place by coordinate descent; `dots` is used up."""

@@ -9,6 +9,7 @@ import numpy as np
 from lsfm.errors import LsfmError, ReadError
 from lsfm.io.files import PathLike, replacing
 from lsfm.model.linear import LinearModel
+from lsfm.model.mixture import MixtureModel
 from lsfm.model.morphable import ColourModel, MorphableModel
 
 FORMAT, VERSION = "lsfm model", 1
@@ -21,11 +22,12 @@ def save_model(model: MorphableModel, path: PathLike) -> None:
             format=FORMAT, version=VERSION, unit=model.unit, keeps_size=int(model.keeps_size)
         )
         file["triangles"] = model.triangles
-        if model.landmarks is not None:
-            file["landmarks"] = model.landmarks
-        _write_linear(file.create_group("shape"), model)
-        if model.colour is not None:
-            _write_linear(file.create_group("colour"), model.colour)
+        _write_model(file, model)
+        for index, (name, member) in enumerate(
+            model.groups.items() if isinstance(model, MixtureModel) else ()
+        ):
+            _write_model(group := file.create_group(f"groups/{index}"), member)
+            group.attrs.update(name=name, unit=member.unit)
 
 
 def load_model(path: PathLike) -> MorphableModel:
@@ -47,18 +49,33 @@ def load_model(path: PathLike) -> MorphableModel:
                     f"it has format version {version}, and this lsfm reads up to {VERSION}; "
                     "upgrade lsfm"
                 )
-            return MorphableModel(
-                **_read_linear(file["shape"]),
-                triangles=file["triangles"][()],
-                landmarks=file["landmarks"][()] if "landmarks" in file else None,
-                colour=ColourModel(**_read_linear(file["colour"])) if "colour" in file else None,
-                unit=str(file.attrs["unit"]),
-                keeps_size=bool(file.attrs["keeps_size"]),
-            )
+            if "groups" not in file:
+                return MorphableModel(**_read_model(file))
+            members = (file[f"groups/{index}"] for index in range(len(file["groups"])))
+            groups = {str(g.attrs["name"]): MorphableModel(**_read_model(g)) for g in members}
+            return MixtureModel(**_read_model(file), groups=groups)
     except (OSError, KeyError) as error:
         raise ReadError(f"cannot read {path}: it is not a whole model file ({error})") from None
     except LsfmError as error:
         raise ReadError(f"cannot read {path}: {error}") from None
+
+
+def _write_model(group: h5py.Group, model: MorphableModel) -> None:
+    if model.landmarks is not None:
+        group["landmarks"] = model.landmarks
+    _write_linear(group.create_group("shape"), model)
+    if model.colour is not None:
+        _write_linear(group.create_group("colour"), model.colour)
+
+
+def _read_model(group: h5py.Group) -> dict[str, Any]:
+    return _read_linear(group["shape"]) | {
+        "triangles": group.file["triangles"][()],
+        "landmarks": group["landmarks"][()] if "landmarks" in group else None,
+        "colour": ColourModel(**_read_linear(group["colour"])) if "colour" in group else None,
+        "unit": str(group.attrs["unit"]),
+        "keeps_size": bool(group.file.attrs["keeps_size"]),
+    }
 
 
 def _write_linear(group: h5py.Group, model: LinearModel) -> None:

@@ -37,4 +37,9 @@ class Outcome:
     def row(self) -> dict[str, Any]:
         """Return its columns of ``scans.csv``."""
         own = {"id": self.id, "status": self.status, "reason": self.reason, "unit": self.unit}
-        return {**own, **self.measures, **own}
+        return {
+            **own,
+            **self.measures,
+            **{k: v for k, v in self.metadata.items() if k not in own | self.measures},
+            **own,
+        }

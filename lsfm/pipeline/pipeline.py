@@ -14,6 +14,7 @@ import numpy as np
 from lsfm.cache import code_digest, digest
 from lsfm.errors import CohortError, LsfmError
 from lsfm.io.files import PathLike
+from lsfm.io.metadata import MetadataTable, read_metadata
 from lsfm.mesh import Mesh
 from lsfm.model.cohort import Cohort
 from lsfm.pipeline.executor import Result, count_workers, run_here, run_in_processes
@@ -49,6 +50,8 @@ class Pipeline(Estimator):
         The run folder. Results are written there, and a rerun does only what changed.
     landmarks : path, optional
         A folder in which ``ID.ext`` gives a scan's landmarks, in any format of `read_landmarks`.
+    metadata : path, optional
+        A table, as for `read_metadata`. Its rows join the results of the steps on one mesh.
     unit : str, optional
         The unit of all scans; see `Landmarker`.
     progress : bool, optional
@@ -74,6 +77,7 @@ class Pipeline(Estimator):
         n_jobs: int | None = -1,
         workdir: PathLike | None = None,
         landmarks: PathLike | None = None,
+        metadata: PathLike | None = None,
         unit: str | None = None,
         progress: bool | None = None,
         timeout: float = 900.0,
@@ -82,6 +86,7 @@ class Pipeline(Estimator):
         self.n_jobs = n_jobs
         self.workdir = workdir
         self.landmarks = landmarks
+        self.metadata = metadata
         self.unit = unit
         self.progress = progress
         self.timeout = timeout
@@ -139,6 +144,7 @@ class Pipeline(Estimator):
         self, meshes: Inputs, stages: Stages, folder: RunFolder | None, want_results: bool
     ) -> Iterator[Any]:
         sources = sources_of(meshes)
+        table = MetadataTable({}) if self.metadata is None else read_metadata(self.metadata)
         total = len(sources) if isinstance(sources, Sized) else None
         recipes = [digest(code_digest(), self.unit)]  # one for each step, with those before it
         for step in stages.per_mesh if folder else ():
@@ -160,6 +166,9 @@ class Pipeline(Estimator):
         n_failed = 0
         for outcome, result in self._with_bar(results, total):
             self.outcomes_.append(outcome)
+            outcome.metadata |= table.rows.get(table.key_of(outcome.id) or "", {})
+            if isinstance(result, Mesh):
+                result = result.replace(metadata=outcome.metadata)
             if outcome.status == "failed":
                 n_failed += 1
                 logger.log(
@@ -170,6 +179,8 @@ class Pipeline(Estimator):
                 )
             elif want_results:
                 yield folder.mesh(outcome) if folder and outcome.has_mesh else result
+        if self.metadata is not None:
+            table.warn_of_unmatched([outcome.id for outcome in self.outcomes_])
 
     def _with_bar(self, results: Iterator[Result], total: int | None) -> Iterator[Result]:
         if not (
