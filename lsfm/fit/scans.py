@@ -21,8 +21,9 @@ from lsfm.register.prepared import PreparedTemplate, prepare
 from lsfm.step import Estimator
 from lsfm.units import millimetres, unit_of_face
 
-N_SAMPLES = 1500
-NOISE_SCHEDULE = (6.0, 3.0, 1.5, 0.8, 0.4, 0.3, 0.3)  # working mm, but never below the misfit
+N_SAMPLES = 3000
+NOISE_SCHEDULE = (6.0, 3.0, 1.5, 0.8, *[0.3] * 6)  # working mm, but never below the misfit
+LANDMARK_DOUBT = 3.0  # neighbouring landmarks err together, so each says less than it seems
 REACH = 20.0
 LEAST_MATCHED = 0.25
 SIMPLE_SHARE = 0.995  # of the variance, as in Booth et al.
@@ -135,7 +136,7 @@ class _SetUp(NamedTuple):
         )
         surface, places = template.surface, template.anchors.places
         pool = np.flatnonzero(template.areas > 0)
-        pool = pool[:: max(1, len(pool) // (6 * N_SAMPLES))]
+        pool = pool[:: max(1, len(pool) // (4 * N_SAMPLES))]
         samples = pool[spread_points(surface.vertices[pool], N_SAMPLES, np.ones(len(pool)))]
         corners = model.components[:, surface.triangles[places.triangle]]
         at_landmarks = np.einsum("lc,klcd->kld", places.weights, corners)
@@ -170,7 +171,7 @@ def _robust_fit(
         gap, noise = matches.gap / pose.scale, least_noise
         noise = max(noise, 3 * float(np.median(np.abs(gap[matched]))))
         offsets = pose.inverse()(alignment.landmarks[marks]) - points[n + marks]
-        mark_noise = np.hypot(alignment.noise[marks], lengths(offsets) / 3)
+        mark_noise = np.hypot(LANDMARK_DOUBT * alignment.noise[marks], lengths(offsets) / 3)
         weight = np.r_[
             matched / noise / (1 + (gap / (2 * noise)) ** 2), np.repeat(1 / mark_noise, 3)
         ]
