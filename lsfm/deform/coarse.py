@@ -27,7 +27,7 @@ REACH = 25.0  # surface further away than this is not the face
 # An expression unit's spread goes from resting to free as the evidence for any expression, the
 # drop in squared Mahalanobis length that the units bring, goes through this range.
 RESTING_UNIT, FREE_UNIT = 0.05, 1.0
-EVIDENCE = (4.0, 10.0)
+EVIDENCE = (6.0, 13.0)
 MOST_UNIT = 1.3
 IGNORED = 1e6  # the variance of an observation that is missing
 

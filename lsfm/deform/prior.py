@@ -13,11 +13,8 @@ from lsfm.geometry.procrustes import procrustes
 from lsfm.geometry.surface import Surface
 
 ANY_WAY = {160: 2.0, 80: 1.0, 40: 1.3, 20: 0.4, 10: 0.2}
-AT_FEATURES = {
-    40: 0.7,
-    10: 2.5,
-    5: 1.5,
-}  # noses, lips and lids vary without dragging the cheeks along
+# Noses, lips and lids vary without dragging the cheeks along.
+AT_FEATURES = {40: 0.7, 10: 2.5, 5: 1.5}
 OUTWARDS = {80: 1.5, 20: 3.3}  # soft tissue thickens along the smoothed normal, and does not slide
 IN_DEPTH = {40: 2.3, 20: 1.5}  # faces only: the profile varies more than the front view
 POSE = 10.0  # what the first alignment may have missed, at 50 mm from the centre

@@ -38,6 +38,7 @@ LEAST_NOSE = 4.0  # the tip stands this far before the eye and mouth corners; be
 MOST_DOUBT = 4.2  # median width of the refiner's heat maps, in pixels
 MOST_STRAIN = 1.0
 SHARP = 2.6  # the width of a heat map that is sure of its point, in pixels
+BEND_SHARE = 0.8  # the bent face weighs each point against its neighbours and the surface
 LEAST_COVER = 0.45  # share of the middle of the face that has surface
 
 
@@ -172,7 +173,8 @@ def _complete(
     if covered[middle].mean() < LEAST_COVER or bend.strain > MOST_STRAIN:
         return None
     unseen = np.isnan(points[:, 0])
-    points[unseen] = bend.landmarks[: len(points)][unseen]
+    bent = bend.landmarks[: len(points)]
+    points = np.where(unseen[:, None], bent, points + BEND_SHARE * (bent - points))
     feet = target.surface.at(target.surface.nearest(points))
     gap = lengths(feet - points)
     share = 1 / (1 + (gap / 2.5) ** 6)  # settle on the skin, unless over a hole

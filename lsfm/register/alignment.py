@@ -16,7 +16,7 @@ from lsfm.register.prepared import PreparedTemplate
 # How far a landmark is from its true place along each axis, in working millimetres.
 PLACED_NOISE = 1.25
 DETECTED_NOISE = 0.8  # at full confidence
-BROW_FACTOR = 2.0  # a detector has little to go by on the brow
+BROW_FACTOR = 4.0  # a detector has little to go by on the brow
 JAW_FACTOR = 3.0  # the outline has no corners, so its points slide
 OFF_SURFACE = 6.0  # median distance above which landmarks belong to another scan or frame
 MISPLACED = 18.0  # further than this from the template's point, it is another point
@@ -109,7 +109,7 @@ def _paired(template: PreparedTemplate, mesh: Mesh) -> tuple[np.ndarray, np.ndar
         noise[block] = DETECTED_NOISE / np.maximum(mesh.confidence, 1e-3)
         noise[np.isin(template.numbers, scheme.BROWS)] *= BROW_FACTOR
         noise[np.isin(template.numbers, scheme.CHIN)] *= JAW_FACTOR
-    noise[np.isin(template.numbers, scheme.JAW)] *= 1.5 if detected else JAW_FACTOR
+    noise[np.isin(template.numbers, scheme.JAW)] *= 2.0 if detected else JAW_FACTOR
     return landmarks, noise
 
 
