@@ -173,6 +173,11 @@ def test_transform_is_lazy():
     assert not drawn and next(results) * 2 == pytest.approx(next(results)) and drawn == [1, 2]
 
 
+def test_bare_points_make_a_model_too(tmp_path, rng):
+    sets = [lsfm.Mesh(rng.normal(0, 1, (5, 3)), landmarks=np.eye(3)) for _ in range(3)]
+    assert lsfm.Pipeline([lsfm.PCABuilder()], workdir=tmp_path, n_jobs=1).fit(sets).n_samples == 3
+
+
 def test_ids_cannot_leave_the_run_folder_or_collide(tmp_path):
     meshes = [sphere().replace(id=id) for id in ("../../escape", "a", "A")]
     lsfm.Pipeline([], workdir=tmp_path / "out", n_jobs=1).fit(meshes)

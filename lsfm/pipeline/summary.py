@@ -1,5 +1,8 @@
 """The files that sum up a run: the table, the report and the contact sheets."""
 
+from contextlib import suppress
+
+from lsfm.errors import LsfmError
 from lsfm.io.tables import csv_bytes
 from lsfm.model.morphable import MorphableModel
 from lsfm.pipeline.outcome import COLUMNS, Outcome
@@ -20,9 +23,10 @@ def write_summary(
         return folder.preview(id).read_bytes() if folder.preview(id).exists() else None
 
     def pictures(id: str) -> ScanPictures:
-        registered = (
-            jpeg_bytes(registration_picture(folder.mesh(by_id[id]))) if by_id[id].has_mesh else None
-        )
+        registered = None
+        if by_id[id].has_mesh:
+            with suppress(LsfmError):  # a few bare points have no surface to draw
+                registered = jpeg_bytes(registration_picture(folder.mesh(by_id[id])))
         return ScanPictures(preview(id), registered)
 
     folder.write(folder.path / REPORT, report_html(rows, pictures, model).encode(errors="replace"))

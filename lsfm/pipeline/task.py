@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -116,7 +117,8 @@ class Worker:
             self.folder.landmarks(id)
         ):  # else it is the user's correction
             self.folder.write(self.folder.landmarks(id), landmark_bytes(mesh.landmarks))
-        write_whole(self.folder.preview(id), jpeg_bytes(landmark_picture(mesh)))
+        with suppress(LsfmError):  # a few bare points have no surface to draw
+            write_whole(self.folder.preview(id), jpeg_bytes(landmark_picture(mesh)))
 
     @staticmethod
     def _describe(outcome: Outcome, mesh: Mesh) -> None:

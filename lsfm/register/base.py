@@ -98,18 +98,7 @@ def _finished(
     if fitted.trusted is not None:
         observed &= fitted.trusted
     landmarks = template.anchors.on(vertices)
-    # Vertices were put on the scan, so the distance is taken between them.
-    some = triangles[:: max(1, len(triangles) // 3000)]
-    some = some[observed[some].all(axis=1)]
-    between = target.match(
-        vertices[some].mean(axis=1),
-        matches.normal[some[:, 0]],
-        4.0,
-        matches.places.triangle[some[:, 0]],
-    )
-    gaps = np.nan_to_num(
-        lengths(target.surface.at(between.places) - vertices[some].mean(axis=1)), nan=4.0
-    )
+    gaps = _gaps_between_vertices(target, vertices, triangles, matches, observed)
     figures = judge(template, vertices, normals, observed, gaps, landmarks - alignment.landmarks)
 
     to_scan = alignment.frame.inverse()
@@ -137,6 +126,22 @@ def _finished(
         id=mesh.id,
         metadata=mesh.metadata,
         measures={**mesh.measures, **measures},
+    )
+
+
+def _gaps_between_vertices(
+    target: Target,
+    vertices: np.ndarray,
+    triangles: np.ndarray,
+    matches: Matches,
+    observed: np.ndarray,
+) -> np.ndarray:
+    """Return the distance to the scan at some triangles' centres; the vertices were put on it."""
+    some = triangles[:: max(1, len(triangles) // 3000)]
+    some = some[observed[some].all(axis=1)]
+    centres, hints = vertices[some].mean(axis=1), matches.places.triangle[some[:, 0]]
+    return lengths(
+        target.surface.at(target.surface.nearest(centres, hints=hints, good_enough=1.0)) - centres
     )
 
 

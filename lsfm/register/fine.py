@@ -8,12 +8,12 @@ from lsfm.geometry.cholesky import solve_four, stored_factor
 from lsfm.geometry.measure import dot_rows, normalised, vertex_normals
 from lsfm.geometry.surface import Surface
 from lsfm.jit import kernel
+from lsfm.register.untangle import untangle
 
 STIFFNESS = 2.0  # in mm²: each step spreads over about its square root
 GAP_LIMIT, REACH = 4.0, 8.0  # further off lie teeth, tongue, hair and debris
 # Most faces take two steps. A swelling or a cleft takes more, until few mm² still move.
 MOST_STEPS, SETTLED, RESTLESS_AREA = 12, 0.5, 12.0
-UNTANGLE_ROUNDS = 12
 FACET_SIZES = ((1.3, 2.5), (2.0, 3.5), (3.0, 4.5), (3.5, 5.5))  # each pass sets in over these
 
 
@@ -61,7 +61,7 @@ def settle(
     beyond_noise = matches.gap**2 / (matches.gap**2 + (2 * noise) ** 2 + 1e-12)
     vertices = vertices + matches.normal * (share * beyond_noise * matches.gap)[:, None]
     vertices = _round_facets(arrays, vertices, target, matches, share)
-    _untangle(vertices, triangles, matches.normal, share > 0, UNTANGLE_ROUNDS)
+    untangle(vertices, triangles, matches.normal * over_scan[:, None])
     return vertices, matches.places.triangle
 
 
@@ -93,67 +93,3 @@ def _pulls(gap: np.ndarray, agreement: np.ndarray, mass: np.ndarray, limit: floa
         pulls[i, 1] = mass[i] * min(max(3 * agreement[i], 0.0), 1.0) / (1 + (gap[i] / limit) ** 6)
         pulls[i, 0] = pulls[i, 1] * gap[i] / max(agreement[i], 0.6)
     return pulls
-
-
-@kernel
-def _untangle(
-    vertices: np.ndarray,
-    triangles: np.ndarray,
-    normal: np.ndarray,
-    on_scan: np.ndarray,
-    rounds: int,
-) -> None:
-    """Relax the corners of triangles that lie flipped on the scan, and their neighbours."""
-    tangled, nearby = np.zeros(len(vertices), np.bool_), np.zeros(len(vertices), np.bool_)
-    total, count = np.zeros_like(vertices), np.zeros(len(vertices))
-    active = np.arange(len(triangles))
-    for turn in range(rounds):
-        for t in active:
-            a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-            facing = size = 0.0
-            for k in range(3):
-                across = (vertices[b, k - 2] - vertices[a, k - 2]) * (
-                    vertices[c, k - 1] - vertices[a, k - 1]
-                )
-                across -= (vertices[b, k - 1] - vertices[a, k - 1]) * (
-                    vertices[c, k - 2] - vertices[a, k - 2]
-                )
-                facing, size = (
-                    facing + across * (normal[a, k] + normal[b, k] + normal[c, k]),
-                    size + across**2,
-                )
-            if facing < 0.9 * np.sqrt(size) and (on_scan[a] or on_scan[b] or on_scan[c]):
-                tangled[a] = tangled[b] = tangled[c] = True
-        if turn == 0:  # later rounds look only two rings around the first tangles
-            nearby[:] = tangled
-            for _ in range(3):
-                active = np.array(
-                    [
-                        t
-                        for t in range(len(triangles))
-                        if nearby[triangles[t, 0]]
-                        or nearby[triangles[t, 1]]
-                        or nearby[triangles[t, 2]]
-                    ]
-                )
-                for t in active:
-                    nearby[triangles[t, 0]] = nearby[triangles[t, 1]] = nearby[triangles[t, 2]] = (
-                        True
-                    )
-        for t in active:
-            for k in range(3):
-                v = triangles[t, k]
-                if tangled[v]:
-                    count[v] += 2
-                    for axis in range(3):
-                        total[v, axis] += (
-                            vertices[triangles[t, k - 1], axis]
-                            + vertices[triangles[t, k - 2], axis]
-                        )
-        for t in active:
-            for v in triangles[t]:
-                if count[v]:
-                    for axis in range(3):
-                        vertices[v, axis] += 0.8 * (total[v, axis] / count[v] - vertices[v, axis])
-                        total[v, axis] = 0
-                    count[v], tangled[v] = 0, False
