@@ -18,7 +18,7 @@ from lsfm.template import face_frame
 
 PIXELS = 224
 SHEET_COLUMNS, SHEET_SIZE = 8, 48
-BACKGROUND, CLAY, FILLED = (0.96, 0.96, 0.96), (0.88, 0.84, 0.8), (0.35, 0.6, 0.95)
+BACKGROUND, CLAY, FILLED = (0.14, 0.14, 0.16), (0.88, 0.84, 0.8), (0.35, 0.6, 0.95)
 TRUSTED, DOUBTFUL = (0, 150, 60), (230, 30, 30)
 LIGHT = np.array([0.3, 0.45, 0.84])
 
