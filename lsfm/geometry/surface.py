@@ -81,8 +81,8 @@ class Surface:
         )
 
     def cast(self, origins: np.ndarray, directions: np.ndarray, reach: float = np.inf) -> Places:
-        """Return where rays, each (n, 3), first hit, within `reach` lengths of their direction."""
-        origins, directions = (plain(x) for x in np.broadcast_arrays(origins, directions))
+        """Return where rays from `origins`, (n, 3), first hit, within `reach` of their lengths."""
+        origins, directions = plain(origins), plain(np.broadcast_to(directions, origins.shape))
         return Places(
             *first_hits(
                 self._tree, self.vertices, self.triangles, origins, directions, float(reach)
