@@ -61,7 +61,12 @@ def settle(
     beyond_noise = matches.gap**2 / (matches.gap**2 + (2 * noise) ** 2 + 1e-12)
     vertices = vertices + matches.normal * (share * beyond_noise * matches.gap)[:, None]
     vertices = _round_facets(arrays, vertices, target, matches, share)
+    tangled = vertices.copy()
     untangle(vertices, triangles, matches.normal * over_scan[:, None])
+    # Relaxing cuts across a crease, so what it moved goes halfway back to the scan.
+    moved = np.flatnonzero(over_scan & (vertices[:, 2] != tangled[:, 2]))
+    back = target.match(vertices[moved], matches.normal[moved], 1.5, matches.places.triangle[moved])
+    vertices[moved] += back.normal * (0.5 * back.gap * (back.agreement > 0))[:, None]
     return vertices, matches.places.triangle
 
 
