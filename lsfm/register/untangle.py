@@ -35,7 +35,8 @@ def untangle(vertices: np.ndarray, triangles: np.ndarray, normals: np.ndarray) -
 
 def _folded(vertices: np.ndarray, triangles: np.ndarray, normals: np.ndarray) -> np.ndarray:
     """Return which vertices are a corner of a folded triangle."""
-    beneath = sum(normals.take(corners, axis=0) for corners in triangles.T)
+    a, b, c = (normals.take(corners, axis=0) for corners in triangles.T)
+    beneath = a + b + c
     facing = dot_rows(normalised(area_vectors(vertices, triangles)), beneath)
     is_folded = facing < LEAST_FACING * np.sqrt(dot_rows(beneath, beneath))
     return np.bincount(triangles[is_folded].ravel(), minlength=len(vertices)) > 0
