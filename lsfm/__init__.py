@@ -35,7 +35,7 @@ _HOMES = {
     "model.mixture": ("MixtureModel",),
     "fit.scans": ("ScanFitter", "fit_scan"),
     "pipeline.pipeline": ("Pipeline",),
-    "jobs": ("build",),
+    "jobs.building": ("build",),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

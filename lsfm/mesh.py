@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from lsfm.display import Displayed
 from lsfm.errors import LsfmError
 
 
@@ -54,7 +55,7 @@ class Texture:
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Mesh:
+class Mesh(Displayed):
     """An immutable triangle mesh or point cloud, with what is known about it.
 
     Parameters

@@ -7,9 +7,9 @@ import lsfm
 
 # Each may import only those before it; docs/architecture.md says what they are.
 LAYERS = [
-    "errors", "options", "jit", "scheme", "step", "mesh", "geometry", "template", "units", "io",
-    "cache", "render", "simulate", "deform", "landmark", "register", "model", "fit", "report",
-    "pipeline", "jobs", "cli",
+    "errors", "options", "display", "jit", "scheme", "step", "mesh", "geometry", "template",
+    "units", "io", "cache", "render", "simulate", "deform", "landmark", "register", "model", "fit",
+    "photo", "analysis", "exchange", "report", "pipeline", "jobs", "cli",
 ]  # fmt: skip
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from lsfm.deform.target import Target
+from lsfm.display import Displayed
 from lsfm.errors import LsfmError, RegistrationError
 from lsfm.geometry.measure import dot_rows, lengths, spread_points
 from lsfm.geometry.procrustes import Similarity, nearest_rotation
@@ -30,7 +31,7 @@ SIMPLE_SHARE = 0.995  # of the variance, as in Booth et al.
 
 
 @dataclass(frozen=True, eq=False)
-class ScanFit:
+class ScanFit(Displayed):
     """A model fitted to a scan.
 
     The vertices of `mesh` are ``scale * model.instance(coefficients).vertices @ rotation.T +

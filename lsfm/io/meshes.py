@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import overload
+from typing import Any, overload
 
 from lsfm.errors import LsfmError, ReadError
 from lsfm.geometry.colour import vertex_colours
@@ -99,6 +99,11 @@ def read_mesh(path: PathLike) -> Mesh:
         With the file's name and the cause.
     """
     return MeshFile(Path(path), Path(path).stem).read()
+
+
+def as_mesh(mesh: Any) -> Mesh:
+    """Return what a user passed for a mesh as a `Mesh`; a path is read."""
+    return mesh if isinstance(mesh, Mesh) else read_mesh(mesh)
 
 
 def read_meshes(folder: PathLike) -> MeshFolder:

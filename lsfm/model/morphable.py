@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lsfm.display import Displayed
 from lsfm.errors import LsfmError
 from lsfm.geometry.anchors import Anchors
 from lsfm.geometry.procrustes import Similarity, centroid_size, procrustes
@@ -44,7 +45,7 @@ class ColourModel(LinearModel):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MorphableModel(LinearModel):
+class MorphableModel(LinearModel, Displayed):
     """A 3D morphable model. It holds no scan's name, metadata or coefficients.
 
     Attributes
@@ -57,6 +58,8 @@ class MorphableModel(LinearModel):
         In the square of `unit`.
     triangles : ndarray, shape (n_triangles, 3)
     colour : ColourModel or None
+    expression : LinearModel or None
+        Offsets that are added to a neutral face. Its mean is zero.
     landmarks : ndarray, shape (n_landmarks, 3), or None
         On the mean.
     unit : {"mm", "unknown"}
@@ -66,6 +69,7 @@ class MorphableModel(LinearModel):
 
     triangles: np.ndarray
     colour: ColourModel | None = None
+    expression: LinearModel | None = None
     landmarks: np.ndarray | None = None
     unit: str = UNKNOWN
     keeps_size: bool = False
@@ -74,12 +78,18 @@ class MorphableModel(LinearModel):
         super().__post_init__()
         object.__setattr__(self, "triangles", frozen(self.triangles, np.int32))
 
-    def instance(self, coefficients: ArrayLike = (), colour: ArrayLike = ()) -> Mesh:
-        """Return the mesh for shape and colour coefficients, in standard deviations.
+    def instance(
+        self, coefficients: ArrayLike = (), colour: ArrayLike = (), expression: ArrayLike = ()
+    ) -> Mesh:
+        """Return the mesh for shape, colour and expression coefficients, in standard deviations.
 
         Coefficients that are left out are zero, so ``instance()`` is the mean.
         """
         vertices = self.decode(coefficients)
+        if np.size(expression):
+            if self.expression is None:
+                raise LsfmError("the model has no expressions; see ExpressionBuilder")
+            vertices += self.expression.decode(expression)
         return Mesh(
             vertices,
             self.triangles,

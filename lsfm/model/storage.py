@@ -12,7 +12,7 @@ from lsfm.model.linear import LinearModel
 from lsfm.model.mixture import MixtureModel
 from lsfm.model.morphable import ColourModel, MorphableModel
 
-FORMAT, VERSION = "lsfm model", 1
+FORMAT, VERSION = "lsfm model", 2
 
 
 def save_model(model: MorphableModel, path: PathLike) -> None:
@@ -66,6 +66,8 @@ def _write_model(group: h5py.Group, model: MorphableModel) -> None:
     _write_linear(group.create_group("shape"), model)
     if model.colour is not None:
         _write_linear(group.create_group("colour"), model.colour)
+    if model.expression is not None:
+        _write_linear(group.create_group("expression"), model.expression)
 
 
 def _read_model(group: h5py.Group) -> dict[str, Any]:
@@ -73,6 +75,9 @@ def _read_model(group: h5py.Group) -> dict[str, Any]:
         "triangles": group.file["triangles"][()],
         "landmarks": group["landmarks"][()] if "landmarks" in group else None,
         "colour": ColourModel(**_read_linear(group["colour"])) if "colour" in group else None,
+        "expression": (
+            LinearModel(**_read_linear(group["expression"])) if "expression" in group else None
+        ),
         "unit": str(group.attrs["unit"]),
         "keeps_size": bool(group.file.attrs["keeps_size"]),
     }

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lsfm.cache import code_digest, digest
+from lsfm.display import Displayed
 from lsfm.errors import CohortError, LsfmError
 from lsfm.io.files import PathLike
 from lsfm.io.metadata import MetadataTable, read_metadata
@@ -35,7 +36,7 @@ logger = logging.getLogger("lsfm")
 NAMED_FAILURES = 20
 
 
-class Pipeline(Estimator):
+class Pipeline(Estimator, Displayed):
     """Steps that take raw scans towards a model.
 
     Parameters
@@ -210,10 +211,10 @@ class Pipeline(Estimator):
         if stages.template and stages.template.vertices.size == cohort.shapes.shape[1]:
             cohort = replace(cohort, upright=stages.template.vertices)
         for pruner in stages.pruners:
-            reasons = pruner.prune(cohort)
+            reasons, status = pruner.prune(cohort), getattr(pruner, "status", "pruned")
             for outcome in self.outcomes_:
                 if outcome.id in reasons:
-                    outcome.status, outcome.reason = "pruned", reasons[outcome.id]
+                    outcome.status, outcome.reason = status, reasons[outcome.id]
             cohort = cohort.subset(member.id not in reasons for member in cohort.members)
         return stages.builder.build(cohort) if stages.builder else None
 

@@ -1,4 +1,4 @@
-"""The usual pipelines, one call each. The command is a thin layer over these."""
+"""The usual pipelines from scans to a model."""
 
 from __future__ import annotations
 
@@ -6,23 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import lsfm
 from lsfm.errors import LsfmError
 from lsfm.io.files import PathLike, write_whole
 from lsfm.io.landmarks import read_landmarks
-from lsfm.io.meshes import MeshFile, MeshFolder, mesh_bytes, read_meshes
+from lsfm.io.meshes import mesh_bytes
 from lsfm.io.tables import csv_bytes
 from lsfm.landmark.detectors import Detector
 from lsfm.landmark.landmarker import Landmarker
 from lsfm.options import BUILDERS, DEMO_SCANS, METHODS
 from lsfm.pipeline.inputs import Inputs
 from lsfm.pipeline.pipeline import Pipeline
-from lsfm.pipeline.run_folder import RunFolder
 from lsfm.register.base import TemplateLike, load_template
 from lsfm.template import RESOLUTIONS
-from lsfm.units import millimetres
 
 if TYPE_CHECKING:
     from lsfm.model.morphable import MorphableModel
@@ -43,35 +39,6 @@ def registration_steps(
     registration = getattr(lsfm, METHODS[method])(template=mesh)
     is_face = template in RESOLUTIONS or registration.prepared().is_face
     return [Landmarker(detector), registration] if is_face else [registration]
-
-
-def fit_scans(
-    model: MorphableModel, inputs: list[Path], out: PathLike, method: str = "robust", **options: Any
-) -> int:
-    """Fit a model to files and folders of scans, write the fits, and return how many there are."""
-    files = [
-        f
-        for path in inputs
-        for f in (read_meshes(path).files if path.is_dir() else [MeshFile(path, path.stem)])
-    ]
-    pipeline, folder = Pipeline([lsfm.ScanFitter(model, method=method)], **options), RunFolder(out)
-    with folder.opened():
-        folder.check_free(folder.path / "fits.csv")
-        for fit in pipeline.transform(MeshFolder(files)):
-            outcome, name = pipeline.outcomes_[-1], f"fitted/{fit.mesh.id}"
-            folder.write(folder.path / f"{name}.ply", mesh_bytes(fit.mesh, "ply"))
-            folder.write(folder.path / f"{name}.json", fit.to_json().encode())
-            outcome.unit = fit.mesh.unit
-            outcome.measures["residual_mm"] = float(
-                np.nanmean(fit.residuals) * millimetres(fit.mesh.unit)
-            )
-        for outcome in pipeline.outcomes_:
-            for suffix in (".ply", ".json") if outcome.status == "failed" else ():
-                folder.remove(folder.path / f"fitted/{outcome.id}{suffix}")
-        folder.write(
-            folder.path / "fits.csv", csv_bytes(outcome.row() for outcome in pipeline.outcomes_)
-        )
-    return sum(outcome.status == "ok" for outcome in pipeline.outcomes_)
 
 
 def model_steps(
