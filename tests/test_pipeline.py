@@ -212,3 +212,20 @@ def test_every_real_face_registers(shared, tmp_path):
         rows[id]["unit"]
         for id in ("james/james", "lps-obj/head_triangulated", "lps-glb/LeePerrySmith")
     ] == ["mm", "m", "unknown"]
+
+
+def test_a_first_step_can_list_and_read_its_own_inputs(tmp_path):
+    class Summer:
+        def list_inputs(self, inputs):
+            return list(inputs.items())
+
+        def read_input(self, source, id, landmarks):
+            return float(source) + (0 if landmarks is None else landmarks.sum())
+
+        def __call__(self, number):
+            return 2 * number
+
+    (tmp_path / "a.txt").write_text("1 2\n3 4\n5 6\n")
+    pipeline = lsfm.Pipeline([Summer()], landmarks=tmp_path, n_jobs=1)
+    assert list(pipeline.transform({"a": "1", "b": "no", "c": "3"})) == [44, 6]
+    assert [outcome.status for outcome in pipeline.outcomes_] == ["ok", "failed", "ok"]

@@ -13,7 +13,7 @@ from lsfm.errors import CohortError
 from lsfm.geometry.colour import vertex_colours
 from lsfm.geometry.procrustes import centroid_size, nearest_rotation, procrustes
 from lsfm.io.files import PathLike
-from lsfm.io.meshes import read_mesh
+from lsfm.io.meshes import as_mesh
 from lsfm.mesh import Mesh
 from lsfm.model.rows import Rows, each_row
 from lsfm.template import face_frame
@@ -86,7 +86,7 @@ class Cohort:
         members: list[Member] = []
         first, n_coloured = None, 0
         for row, item in enumerate(meshes):
-            mesh = item if isinstance(item, Mesh) else read_mesh(item)
+            mesh = as_mesh(item)
             first = first or mesh
             name = mesh.id or f"{row:06d}"
             centre = np.full(len(mesh.vertices), 1 / len(mesh.vertices)) @ mesh.vertices

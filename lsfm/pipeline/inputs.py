@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from pathlib import Path
+from typing import Any
 
 from lsfm.cache import digest
 from lsfm.errors import LsfmError
@@ -13,23 +14,34 @@ from lsfm.io.meshes import MeshFile, MeshFolder, read_meshes
 from lsfm.mesh import Mesh
 from lsfm.pipeline.fingerprint import fingerprint
 from lsfm.pipeline.run_folder import RunFolder
-from lsfm.pipeline.task import Task
+from lsfm.pipeline.task import Reader, Task
 
 logger = logging.getLogger("lsfm")
-Inputs = Iterable[Mesh | PathLike] | PathLike
+Inputs = Iterable[Any] | PathLike
+Source = tuple[str | None, Any]  # an ID if there is one, and what to read
 
 
-def sources_of(meshes: Inputs) -> Iterable[Mesh | MeshFile | PathLike]:
-    """Return the inputs one by one, leaving files for the workers to read."""
-    if isinstance(meshes, str | os.PathLike):
-        meshes = read_meshes(meshes)
-    if isinstance(meshes, Mesh):
+def sources_of(inputs: Inputs, reader: Reader | None) -> tuple[Iterable[Source], int | None]:
+    """Return the inputs one by one, and their number if it is known. Workers read the files."""
+    if reader is not None:
+        listed = reader.list_inputs(inputs)
+        return listed, len(listed) if isinstance(listed, Sized) else None
+    if isinstance(inputs, str | os.PathLike):
+        inputs = read_meshes(inputs)
+    if not isinstance(inputs, Iterable):
         raise LsfmError("a pipeline takes several meshes; put this one in a list")
-    return meshes.files if isinstance(meshes, MeshFolder) else meshes
+    items = inputs.files if isinstance(inputs, MeshFolder) else inputs
+    return map(_named_mesh, items), len(items) if isinstance(items, Sized) else None
+
+
+def _named_mesh(item: Any) -> Source:
+    if isinstance(item, str | os.PathLike):
+        item = MeshFile(Path(item), Path(item).stem)
+    return item.id if isinstance(item, Mesh | MeshFile) else None, item
 
 
 def tasks_for(
-    sources: Iterable[Mesh | MeshFile | PathLike],
+    sources: Iterable[Source],
     landmarks: PathLike | None,
     folder: RunFolder | None,
     recipes: list[str],
@@ -37,11 +49,8 @@ def tasks_for(
     """Yield a task per source. Each of `recipes` names some steps, and gives the task a key."""
     given = {} if landmarks is None else find_landmark_files(landmarks)
     taken: set[str] = set()
-    for index, item in enumerate(sources):
-        source = (
-            item if isinstance(item, Mesh | MeshFile) else MeshFile(Path(item), Path(item).stem)
-        )
-        id = _distinct(source.id or f"{index:06d}", taken)
+    for index, (name, source) in enumerate(sources):
+        id = _distinct(name or f"{index:06d}", taken)
         files = given.pop(id.casefold(), [])
         keys = []
         if folder:
@@ -49,7 +58,9 @@ def tasks_for(
             own = folder.landmarks(id)
             files = [path for path in files if path.resolve() != own.resolve()]
             files = files or ([own] if folder.is_foreign(own) else [])
-            content = fingerprint(source) if isinstance(source, Mesh) else file_stamp(source.path)
+            content = (
+                file_stamp(source.path) if isinstance(source, MeshFile) else fingerprint(source)
+            )
             stamps = [file_stamp(path) for path in files]
             keys = [digest(recipe, content, stamps) for recipe in recipes]
         yield Task(id, source, tuple(files), tuple(keys))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -25,7 +25,7 @@ from lsfm.pipeline.outcome import Outcome
 from lsfm.pipeline.run_folder import MODEL, REPORT, TABLE, RunFolder
 from lsfm.pipeline.stages import Stages
 from lsfm.pipeline.summary import write_summary
-from lsfm.pipeline.task import Worker
+from lsfm.pipeline.task import Worker, reader_of
 from lsfm.step import Estimator
 from lsfm.units import check_unit
 
@@ -144,9 +144,8 @@ class Pipeline(Estimator, Displayed):
     def _run(
         self, meshes: Inputs, stages: Stages, folder: RunFolder | None, want_results: bool
     ) -> Iterator[Any]:
-        sources = sources_of(meshes)
+        sources, total = sources_of(meshes, reader_of(stages.per_mesh))
         table = MetadataTable({}) if self.metadata is None else read_metadata(self.metadata)
-        total = len(sources) if isinstance(sources, Sized) else None
         recipes = [digest(code_digest(), self.unit)]  # one for each step, with those before it
         for step in stages.per_mesh if folder else ():
             recipes.append(digest(recipes[-1], fingerprint(step)))

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import errno
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
+
+import numpy as np
 
 from lsfm.errors import LsfmError, NoFaceError
 from lsfm.io.files import file_stamp, write_whole
 from lsfm.io.landmarks import landmark_bytes, read_landmarks
-from lsfm.io.meshes import MeshFile, mesh_bytes
+from lsfm.io.meshes import MeshFile, as_mesh, mesh_bytes
 from lsfm.io.textures import Companions
 from lsfm.mesh import Mesh
 from lsfm.pipeline.outcome import Outcome
@@ -24,12 +26,27 @@ logger = logging.getLogger("lsfm")
 FULL_DISK = (errno.ENOSPC, errno.EDQUOT)  # no scan's fault, and the next would fail too
 
 
+class Reader(Protocol):
+    """A first step whose inputs are not meshes. It says how they are listed and read."""
+
+    def list_inputs(self, inputs: Any) -> Iterable[tuple[str | None, Any]]:
+        """Return an ID, or None, and a source for each input, without reading any."""
+
+    def read_input(self, source: Any, id: str, landmarks: np.ndarray | None) -> Any:
+        """Return what the step is called on. This runs in a worker."""
+
+
+def reader_of(steps: Sequence[Any]) -> Reader | None:
+    """Return the first step if it is a `Reader`."""
+    return steps[0] if steps and hasattr(steps[0], "read_input") else None
+
+
 @dataclass(frozen=True)
 class Task:
     """One input, its given landmark files, and a key for its result after each step."""
 
     id: str
-    source: Mesh | MeshFile
+    source: Any
     landmark_files: tuple[Path, ...] = ()
     keys: tuple[str, ...] = ()
 
@@ -52,7 +69,6 @@ class Worker:
             self.folder.forget(task.id)
         try:
             result = self._read(task, stamps)
-            self._describe(outcome, result)
             result = self._run_steps(result, outcome)
         except (OSError, MemoryError) as error:
             if getattr(error, "errno", None) in FULL_DISK:
@@ -70,21 +86,23 @@ class Worker:
             self.folder.remember(outcome, task.keys if repeatable else (), stamps)
         return outcome, None if outcome.has_mesh else result
 
-    def _read(self, task: Task, stamps: dict[str, Any]) -> Mesh:
-        if isinstance(task.source, Mesh):
-            mesh = task.source.replace(id=task.id)
-        else:
-            companions = Companions(task.source.path, task.source.root)
-            try:
-                mesh = task.source.read(companions).replace(id=task.id)
-            finally:
-                stamps.update({str(p.absolute()): file_stamp(p) for p in companions.consulted})
+    def _read(self, task: Task, stamps: dict[str, Any]) -> Any:
         if len(task.landmark_files) > 1:
             raise LsfmError(
                 f"it has several landmark files: {', '.join(p.name for p in task.landmark_files)}"
             )
-        if task.landmark_files:
-            points = read_landmarks(task.landmark_files[0])
+        points = read_landmarks(task.landmark_files[0]) if task.landmark_files else None
+        if (reader := reader_of(self.steps)) is not None:
+            return reader.read_input(task.source, task.id, points)
+        if isinstance(task.source, MeshFile):
+            companions = Companions(task.source.path, task.source.root)
+            try:
+                mesh = task.source.read(companions)
+            finally:
+                stamps.update({str(p.absolute()): file_stamp(p) for p in companions.consulted})
+        else:
+            mesh = as_mesh(task.source)
+        if points is not None:
             if points.shape[1] != 3:
                 raise LsfmError(
                     f"{task.landmark_files[0].name} holds 2D points, and a scan needs x, y and z"
