@@ -1,33 +1,30 @@
 """The files that sum up a run: the table, the report and the contact sheets."""
 
-from contextlib import suppress
-
-from lsfm.errors import LsfmError
 from lsfm.io.tables import csv_bytes
+from lsfm.model.cohort import Cohort
 from lsfm.model.morphable import MorphableModel
 from lsfm.pipeline.outcome import COLUMNS, Outcome
 from lsfm.pipeline.run_folder import REPORT, TABLE, RunFolder
 from lsfm.report.page import ScanPictures, report_html, worst_first
-from lsfm.report.pictures import SHEET_SIZE, contact_sheet, jpeg_bytes, registration_picture
+from lsfm.report.pictures import SHEET_SIZE, contact_sheet, jpeg_bytes
 
 
 def write_summary(
-    folder: RunFolder, outcomes: list[Outcome], model: MorphableModel | None, with_sheets: bool
+    folder: RunFolder,
+    outcomes: list[Outcome],
+    model: MorphableModel | None,
+    with_sheets: bool,
+    cohort: Cohort | None = None,
 ) -> None:
     """Write ``scans.csv`` and ``report.html``, and contact sheets if asked."""
     rows = [outcome.row() for outcome in outcomes]
     folder.write(folder.path / TABLE, csv_bytes(rows, COLUMNS))
-    by_id = {outcome.id: outcome for outcome in outcomes}
 
     def preview(id: str) -> bytes | None:
         return folder.preview(id).read_bytes() if folder.preview(id).exists() else None
 
     def pictures(id: str) -> ScanPictures:
-        registered = None
-        if by_id[id].has_mesh:
-            with suppress(LsfmError):  # a few bare points have no surface to draw
-                registered = jpeg_bytes(registration_picture(folder.mesh(by_id[id])))
-        return ScanPictures(preview(id), registered)
+        return ScanPictures(preview(id), None)
 
     folder.write(folder.path / REPORT, report_html(rows, pictures, model).encode(errors="replace"))
 

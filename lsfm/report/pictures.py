@@ -8,19 +8,24 @@ from PIL import Image, ImageDraw
 from lsfm import scheme
 from lsfm.geometry.cleaning import clean
 from lsfm.geometry.measure import lengths
+from lsfm.geometry.procrustes import centroid_size
 from lsfm.geometry.surface import Surface
 from lsfm.landmark.framing import FACE_CENTRE
 from lsfm.landmark.search import bounds
 from lsfm.mesh import Mesh
 from lsfm.render.camera import Camera, turn
 from lsfm.render.view import View
+from lsfm.report.ramp import ramp
 from lsfm.template import face_frame
+from lsfm.units import millimetres
 
-PIXELS = 224
+PIXELS = 208
 SHEET_COLUMNS, SHEET_SIZE = 8, 48
-BACKGROUND, CLAY, FILLED = (0.14, 0.14, 0.16), (0.88, 0.84, 0.8), (0.35, 0.6, 0.95)
+BACKGROUND, CLAY, FILLED = (32, 34, 40), (0.88, 0.84, 0.8), (0.35, 0.6, 0.95)
 TRUSTED, DOUBTFUL = (0, 150, 60), (230, 30, 30)
 LIGHT = np.array([0.3, 0.45, 0.84])
+FAR = 0.012  # of a mesh's size, where the colours of a distance end: 1 mm on a face
+ROUND_MM = np.outer(10.0 ** np.arange(-4, 4), [1, 2, 5]).ravel()
 
 
 def camera_on(mesh: Mesh, yaw: float = 0, pixels: int = PIXELS) -> Camera:
@@ -40,10 +45,17 @@ def camera_on(mesh: Mesh, yaw: float = 0, pixels: int = PIXELS) -> Camera:
 
 def lit(view: View, colours: np.ndarray | None = None, relief: float = 0.8) -> np.ndarray:
     """Return a view as RGB of uint8, in clay wherever the image `colours` has none."""
-    paint = np.array(CLAY) if colours is None else np.where(np.isnan(colours), CLAY, colours)
-    light = 1 - relief + relief * np.maximum(view.normals @ LIGHT, 0)
-    image = np.where((view.places.triangle >= 0)[..., None], paint * light[..., None], BACKGROUND)
-    return (255 * np.clip(image, 0, 1)).astype(np.uint8)
+    seen = np.flatnonzero(view.places.triangle >= 0)
+    paint = np.array(CLAY) if colours is None else colours.reshape(-1, 3).take(seen, axis=0)
+    light = 255 * (1 - relief + relief * np.maximum(view.normals.reshape(-1, 3) @ LIGHT, 0)[seen])
+    image = np.tile(np.array(BACKGROUND, np.uint8), (view.places.triangle.size, 1))
+    image[seen] = (np.where(np.isnan(paint), CLAY, paint) * light[:, None]).clip(0, 255)
+    return image.reshape(view.normals.shape)
+
+
+def view_of(mesh: Mesh, yaw: float = 0, pixels: int = PIXELS) -> View:
+    """Return a view of a well-formed mesh."""
+    return View(Surface(mesh.vertices, mesh.triangles), camera_on(mesh, yaw, pixels))
 
 
 def mesh_picture(
@@ -54,17 +66,17 @@ def mesh_picture(
     return lit(view, None if colours is None else view.surface.at(view.places, colours), relief)
 
 
-def landmark_picture(mesh: Mesh, pixels: int = PIXELS) -> np.ndarray:
-    """Return a scan with its landmarks: green where they are trusted, red where not."""
-    assert mesh.landmarks is not None
-    scan, camera = clean(mesh), camera_on(mesh, pixels=pixels)
+def scan_picture(mesh: Mesh, pixels: int = PIXELS, yaw: float = 0) -> np.ndarray:
+    """Return any mesh in its own colours, with landmarks: green where trusted, red where not."""
+    scan, camera = clean(mesh), camera_on(mesh, yaw, pixels)
     view = View(scan.surface, camera)
     image = Image.fromarray(
         lit(view, scan.colours_at(view.places), 0.5) if mesh.has_colour else lit(view)
     )
     draw = ImageDraw.Draw(image)
-    for number, (x, y, _) in enumerate(camera.project(mesh.landmarks)):
-        is_outline = len(mesh.landmarks) == scheme.N_LANDMARKS and number in scheme.JAW
+    points = np.empty((0, 3)) if mesh.landmarks is None else camera.project(mesh.landmarks)
+    for number, (x, y, _) in enumerate(points):
+        is_outline = len(points) == scheme.N_LANDMARKS and number in scheme.JAW
         is_sure = mesh.confidence is None or mesh.confidence[number] > (0.1 if is_outline else 0.4)
         if np.isfinite(x + y):
             draw.ellipse(
@@ -73,14 +85,35 @@ def landmark_picture(mesh: Mesh, pixels: int = PIXELS) -> np.ndarray:
     return np.asarray(image)
 
 
-def registration_picture(mesh: Mesh, pixels: int = PIXELS) -> np.ndarray:
-    """Return a registered mesh from the front and the side, blue where it was filled in."""
-    scan = clean(mesh)
-    colours = None if mesh.observed is None else np.where(mesh.observed[:, None], CLAY, FILLED)
-    views = [View(scan.surface, camera_on(mesh, yaw, pixels)) for yaw in (0, -60)]
-    return np.hstack(
-        [lit(v, None if colours is None else v.surface.at(v.places, colours)) for v in views]
-    )
+landmark_picture = scan_picture
+
+
+def filled_picture(view: View, observed: np.ndarray | None) -> np.ndarray:
+    """Return a view of a registered mesh in clay, blue where it was filled in."""
+    if observed is None:
+        return lit(view)
+    return lit(view, view.surface.at(view.places, np.where(observed[:, None], CLAY, FILLED)))
+
+
+def far_distance(mesh: Mesh) -> tuple[float, str]:
+    """Return a round distance that is a large error on a mesh, in its unit, and words for a key."""
+    far, to_mm = FAR * centroid_size(mesh.vertices), millimetres(mesh.unit)
+    if not np.isfinite(to_mm):
+        return far, f"0 to {FAR:.1%} of size"
+    limit = ROUND_MM[np.abs(np.log(ROUND_MM / (far * to_mm))).argmin()]
+    return limit / to_mm, f"0 to {limit:g} mm"
+
+
+def ramp_picture(view: View, shares: np.ndarray, key: str | None = None) -> np.ndarray:
+    """Return a view coloured by a number from 0 to 1 at each pixel, blue for NaN."""
+    palette = np.vstack([ramp(np.linspace(0, 1, 256)), FILLED])
+    picture = lit(view, palette[np.nan_to_num(255 * shares.clip(0, 1), nan=256).astype(int)], 0.55)
+    if key is None:
+        return picture
+    picture[-9:-5, 6:54] = 255 * ramp(np.linspace(0, 1, 48))
+    image = Image.fromarray(picture)
+    ImageDraw.Draw(image).text((6, len(picture) - 24), key, (225, 225, 230), font_size=12)
+    return np.asarray(image)
 
 
 def contact_sheet(tiles: list[tuple[str, bytes]]) -> np.ndarray:
@@ -89,7 +122,9 @@ def contact_sheet(tiles: list[tuple[str, bytes]]) -> np.ndarray:
     sheet = Image.new("RGB", (PIXELS * columns, height * -(-len(tiles) // columns)), "white")
     for index, (caption, content) in enumerate(tiles):
         left, top = PIXELS * (index % columns), height * (index // columns)
-        tile = Image.open(io.BytesIO(content))
+        tile: Image.Image = Image.open(io.BytesIO(content))
+        if tile.width == 3 * tile.height:  # a scan that was also registered: take its landmarks
+            tile = tile.crop((0, 0, tile.height, tile.height))
         tile.thumbnail((PIXELS, PIXELS))
         sheet.paste(tile, (left, top))
         text = caption[-32:].encode(errors="replace").decode()
