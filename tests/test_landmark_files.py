@@ -77,6 +77,8 @@ def test_unclear_tables_are_refused_with_the_cause(tmp_path, text, cause):
         ("bunny_v2.ljson", 5, [-0.08719, 0.11441, 0.04449]),
         ("james.ljson", 68, [-101.236, 13.975, -47.174]),
         ("lenna.ljson", 68, [200.534, 268.621]),
+        ("takeo.pts", 68, [31.310, 98.612]),
+        ("dlib7.tem", 7, [244.5, 418.25]),
     ],
 )
 def test_files_from_other_tools(shared, name, count, first):

@@ -62,10 +62,30 @@ def _parse_ljson(text: str) -> np.ndarray:
     return points[:, ::-1] if points.shape[1] == 2 else points  # in 2D, menpo puts y first
 
 
+def _parse_pts(text: str) -> np.ndarray:
+    if ibug := re.search(r"n_points\s*:\s*(\d+)\s*\{([^}]*)", text):
+        points = _counted(parse_points(ibug[2]), int(ibug[1]))
+        return points - 1 if points.shape[1] == 2 else points  # pixels count from 1
+    return parse_points(text)
+
+
+def _parse_tem(text: str) -> np.ndarray:
+    count, *lines = text.strip().splitlines()
+    return _counted(parse_points("\n".join(lines[: int(count)])), int(count))
+
+
+def _counted(points: np.ndarray, count: int) -> np.ndarray:
+    if len(points) != count:
+        raise ReadError(f"it promises {count} points and holds {len(points)}")
+    return points
+
+
 PARSERS: dict[str, Callable[[str], np.ndarray]] = {
     ".txt": parse_points,
     ".csv": parse_points,
     ".tsv": parse_points,
+    ".pts": _parse_pts,
+    ".tem": _parse_tem,
     ".pp": _parse_meshlab,
     ".fcsv": _parse_slicer_csv,
     ".mrk.json": _parse_slicer_json,

@@ -12,7 +12,9 @@ from typing import Any, overload
 from lsfm.errors import LsfmError, ReadError
 from lsfm.geometry.colour import vertex_colours
 from lsfm.io.files import PathLike, write_whole
+from lsfm.io.glb_writer import glb_bytes
 from lsfm.io.obj import read_obj
+from lsfm.io.obj_writer import obj_bytes, obj_files
 from lsfm.io.ply import ply_bytes, read_ply
 from lsfm.io.textures import Companions
 from lsfm.io.via_trimesh import exported_bytes, read_scene, read_stl
@@ -25,6 +27,7 @@ READERS: dict[str, Callable[[Path, Companions], Mesh]] = {
     ".glb": read_scene,
     ".gltf": read_scene,
 }
+WRITTEN_KINDS = ("ply", "obj", "glb", "stl", "off")
 RUN_FOLDER_MARK = ".lsfm"  # a folder that holds this is lsfm's own output
 MAX_FILE_BYTES = 2 << 30
 
@@ -145,17 +148,30 @@ def _mesh_paths(root: Path) -> Iterator[Path]:
 
 
 def write_mesh(path: PathLike, mesh: Mesh) -> None:
-    """Write a mesh as PLY, OBJ, STL or GLB, by the suffix of `path`.
+    """Write a mesh as PLY, OBJ, GLB, STL or OFF, by the suffix of `path`.
 
-    A texture is written as colours per vertex. STL holds no colour, and only PLY holds `observed`.
+    GLB holds a texture itself. OBJ puts it beside itself, as ``NAME.mtl`` and ``NAME_texture.png``,
+    with a number added if another file has that name. PLY turns it into colours per vertex, and
+    is alone in holding `observed`. STL and OFF hold no colour.
     """
-    kind = Path(path).suffix[1:].lower()
-    if kind not in ("ply", "obj", "stl", "glb"):
-        raise LsfmError(f"cannot write {Path(path).name}: use .ply, .obj, .stl or .glb")
-    write_whole(path, mesh_bytes(mesh, kind))
+    for file, content in mesh_files(path, mesh).items():
+        write_whole(file, content)
+
+
+def mesh_files(path: PathLike, mesh: Mesh) -> dict[Path, bytes]:
+    """Return the files that `write_mesh` would write, with their content."""
+    path, kind = Path(path), Path(path).suffix[1:].lower()
+    if kind not in WRITTEN_KINDS:
+        raise LsfmError(f"cannot write {path.name}: use .{', .'.join(WRITTEN_KINDS)}")
+    mesh = as_mesh(mesh)
+    return obj_files(path, mesh) if kind == "obj" else {path: mesh_bytes(mesh, kind)}
 
 
 def mesh_bytes(mesh: Mesh, kind: str) -> bytes:
-    """Return the content of the file that `write_mesh` would write."""
+    """Return a mesh as one file. Only GLB keeps a texture; elsewhere it colours the vertices."""
+    if kind == "glb":
+        return glb_bytes(mesh)
+    if kind in ("stl", "off"):
+        return exported_bytes(mesh, kind)
     mesh = mesh.replace(colours=vertex_colours(mesh), texture=None)
-    return ply_bytes(mesh) if kind == "ply" else exported_bytes(mesh, kind)
+    return ply_bytes(mesh) if kind == "ply" else obj_bytes(mesh)

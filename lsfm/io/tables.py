@@ -6,7 +6,10 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+ROWS_AT_ONCE = 1 << 16
 
 
 def csv_bytes(rows: Iterable[Mapping[str, Any]], first_columns: Iterable[str] = ()) -> bytes:
@@ -18,6 +21,13 @@ def csv_bytes(rows: Iterable[Mapping[str, Any]], first_columns: Iterable[str] = 
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
     return text.getvalue().encode(errors="backslashreplace")
+
+
+def text_rows(form: str, rows: np.ndarray) -> bytes:
+    """Return a line per row of numbers, in a form such as ``"v %g %g"``."""
+    blocks = (rows[at : at + ROWS_AT_ONCE] for at in range(0, len(rows), ROWS_AT_ONCE))
+    line = form.encode() + b"\n"
+    return b"".join(line * len(block) % tuple(block.ravel().tolist()) for block in blocks)
 
 
 def _cell(value: Any) -> Any:

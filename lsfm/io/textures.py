@@ -1,5 +1,6 @@
 """Finding and decoding the files that a mesh names."""
 
+import io
 import unicodedata
 from pathlib import Path, PureWindowsPath
 
@@ -68,6 +69,34 @@ def rgb_pixels(image: object) -> np.ndarray:
     if image.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale
         return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def png_bytes(image: np.ndarray) -> bytes:
+    """Return uint8 of shape (height, width, 3) as PNG."""
+    from PIL import Image
+
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "PNG", compress_level=2)  # the default is thrice as slow
+    return file.getvalue()
+
+
+def split_at_seams(
+    triangles: np.ndarray, uv: np.ndarray, n_vertices: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Turn UVs per corner into UVs per vertex, by adding doubles after the last vertex.
+
+    Returns the old vertex of each new one, the new triangles, and the UVs, shape (n, 2).
+    """
+    corners, corner_uv = triangles.flatten(), np.nan_to_num(uv.reshape(-1, 2))
+    vertex_uv = np.zeros((n_vertices, 2))
+    vertex_uv[corners] = corner_uv
+    differs = (vertex_uv[corners] != corner_uv).any(axis=1)
+    doubles, which = np.unique(
+        np.column_stack([corners[differs], corner_uv[differs]]), axis=0, return_inverse=True
+    )
+    corners[differs] = n_vertices + which.ravel()
+    source = np.r_[np.arange(n_vertices), doubles[:, 0].astype(int)]
+    return source, corners.reshape(-1, 3), np.vstack([vertex_uv, doubles[:, 1:]])
 
 
 def textured(

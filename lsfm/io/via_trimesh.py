@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lsfm.errors import ReadError
+from lsfm.errors import LsfmError, ReadError
 from lsfm.geometry.topology import compact, first_at_same_place
 from lsfm.io.textures import Companions, rgb_pixels
 from lsfm.mesh import Mesh, Texture
@@ -86,12 +86,11 @@ def _vertex_colours(visual: Any) -> np.ndarray | None:
 
 
 def exported_bytes(mesh: Mesh, kind: str) -> bytes:
-    """Return the mesh, with its colours per vertex, as a file of the given kind."""
+    """Return the mesh's shape as a file of the given kind."""
     import trimesh
 
-    colours = None if mesh.colours is None else np.round(255 * mesh.colours).astype(np.uint8)
+    if kind == "stl" and not len(mesh.triangles):
+        raise LsfmError("STL cannot hold a point cloud; use .ply")
     file = io.BytesIO()
-    trimesh.Trimesh(mesh.vertices, mesh.triangles, vertex_colors=colours, process=False).export(
-        file, kind
-    )
+    trimesh.Trimesh(mesh.vertices, mesh.triangles, process=False).export(file, kind)
     return file.getvalue()
