@@ -13,8 +13,8 @@ from scipy.linalg import cho_factor, cho_solve
 from lsfm.deform.target import Target
 from lsfm.display import Displayed
 from lsfm.errors import LsfmError, RegistrationError
-from lsfm.geometry.measure import dot_rows, lengths, spread_points
-from lsfm.geometry.procrustes import Similarity, nearest_rotation
+from lsfm.geometry.measure import lengths, spread_points
+from lsfm.geometry.procrustes import Similarity, pose_slopes
 from lsfm.mesh import Mesh
 from lsfm.model.morphable import MorphableModel
 from lsfm.register.alignment import Alignment, aligned
@@ -34,8 +34,8 @@ SIMPLE_SHARE = 0.995  # of the variance, as in Booth et al.
 class ScanFit(Displayed):
     """A model fitted to a scan.
 
-    The vertices of `mesh` are ``scale * model.instance(coefficients).vertices @ rotation.T +
-    translation``.
+    The vertices of `mesh` are ``scale * model.instance(coefficients, expression=expression)
+    .vertices @ rotation.T + translation``.
 
     Attributes
     ----------
@@ -48,6 +48,8 @@ class ScanFit(Displayed):
     translation : ndarray, shape (3,)
     residuals : ndarray, shape (n_vertices,)
         Each vertex's distance to the scan, in the scan's unit; NaN where the scan has no surface.
+    expression : ndarray, shape (n_expressions,)
+        Empty unless the model has expressions.
     """
 
     mesh: Mesh
@@ -56,10 +58,11 @@ class ScanFit(Displayed):
     scale: float
     translation: np.ndarray
     residuals: np.ndarray
+    expression: np.ndarray
 
     def to_json(self) -> str:
         """Return the numbers that rebuild `mesh` from the model."""
-        names = ("coefficients", "rotation", "scale", "translation")
+        names = ("coefficients", "expression", "rotation", "scale", "translation")
         return json.dumps({name: np.asarray(getattr(self, name)).tolist() for name in names})
 
 
@@ -83,7 +86,7 @@ class ScanFitter(Estimator):
     def __call__(self, mesh: Mesh) -> ScanFit:
         if self.method not in ("robust", "simple"):
             raise LsfmError(f"the method must be robust or simple, not {self.method!r}")
-        model = self.model
+        model = self.model.joined
         if model not in _set_ups:
             _set_ups[model] = _SetUp.of(model)
         template = _set_ups[model].template
@@ -112,7 +115,9 @@ class ScanFitter(Estimator):
             observed=np.isfinite(residuals),
             unit=unit,
         )
-        return ScanFit(fitted, coefficients, place.rotation, place.scale, place.shift, residuals)
+        identity, expression = np.split(coefficients, [self.model.n_components])
+        placing = place.rotation, place.scale, place.shift
+        return ScanFit(fitted, identity, *placing, residuals, expression)
 
 
 def fit_scan(model: MorphableModel, mesh: Mesh, *, method: str = "robust") -> ScanFit:
@@ -181,15 +186,12 @@ def _robust_fit(
             np.vstack([matches.normal @ pose.rotation, np.tile(np.eye(3), (len(marks), 1))])
             * weight[:, None]
         )
-        rigid = np.column_stack(
-            [np.cross(points[rows], along), along, dot_rows(points[rows], along)]
-        )
+        rigid = pose_slopes(points[rows], along)
         jacobian = np.hstack([(along.astype(np.float32)[:, None] @ fields)[:, 0], rigid])
         gradient = (weight * np.r_[gap, offsets.ravel()]) @ jacobian - np.r_[codes, np.zeros(7)]
         step = cho_solve(cho_factor(jacobian.T @ jacobian + np.diag(prior)), gradient)
         codes += step[:k]
-        turn = nearest_rotation(np.eye(3) + np.cross(np.eye(3), step[k : k + 3]))
-        pose = Similarity(turn, float(np.exp(step[-1])), step[k + 3 : k + 6]).then(pose)
+        pose = Similarity.of_step(step[k:]).then(pose)
     return colouring @ codes, pose
 
 

@@ -20,6 +20,12 @@ class Similarity:
         """Return a pure change of scale about the origin."""
         return cls(np.eye(3), scale, np.zeros(3))
 
+    @classmethod
+    def of_step(cls, step: np.ndarray) -> Similarity:
+        """Return the small change of pose for the seven numbers of `pose_slopes`."""
+        turn = nearest_rotation(np.eye(3) + np.cross(np.eye(3), step[:3]))
+        return cls(turn, float(np.exp(step[6])), step[3:6])
+
     def __call__(self, points: np.ndarray) -> np.ndarray:
         moved = points @ (self.scale * self.rotation.T)
         moved += self.shift
@@ -35,6 +41,16 @@ class Similarity:
         return Similarity(
             other.rotation @ self.rotation, other.scale * self.scale, other(self.shift)
         )
+
+
+def pose_slopes(points: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Return how far each point goes along its direction per unit of turn, shift and log scale.
+
+    Both arguments have shape (n, 3), and the result (n, 7).
+    """
+    return np.column_stack(
+        [np.cross(points, directions), directions, np.einsum("nd,nd->n", points, directions)]
+    )
 
 
 def centroid_size(points: np.ndarray) -> float:

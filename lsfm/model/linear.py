@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from lsfm.errors import LsfmError
 from lsfm.mesh import frozen
 
+BATCH = 64  # meshes in one matrix product: enough for full speed, in little memory
 RIDGE = 1e-5  # makes projection on a redundant basis unique, and is too small to bias any other
 
 
@@ -80,15 +81,33 @@ class LinearModel:
         weights = np.asarray(coefficients, float)
         if weights.ndim != 1 or len(weights) > self.n_components or not np.isfinite(weights).all():
             raise LsfmError(f"give a list of at most {self.n_components} finite coefficients")
-        codes = (weights * np.sqrt(self.variances[: len(weights)])).astype(np.float32)
-        return self.mean + (codes @ self.basis[: len(codes)]).reshape(self.mean.shape)
+        return self.mean + self.offsets(weights[None])[0]
+
+    def offsets(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return what each row of coefficients adds to the mean; shape (n, n_vertices, 3)."""
+        n, k = coefficients.shape
+        codes = (coefficients * np.sqrt(self.variances[:k])).astype(np.float32)
+        return (codes @ self.basis[:k]).reshape(n, *self.mean.shape)
 
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Return the coefficients that best give values of shape (n_vertices, 3), as they lie."""
-        codes = self.basis @ (self._checked(values) - self.mean).astype(np.float32).ravel()
+        return self.encode_offsets((self._checked(values) - self.mean)[None])[0]
+
+    def encode_offsets(self, offsets: np.ndarray) -> np.ndarray:
+        """Return the coefficients that `offsets` would best turn into these; shape (n, k)."""
+        codes = offsets.astype(np.float32, copy=False).reshape(len(offsets), -1) @ self.basis.T
         if self.covariance is not None:
-            codes = self._unmixing @ codes
+            codes = codes @ self._unmixing
         return codes / np.sqrt(np.maximum(self.variances, 1e-300))
+
+    @cached_property
+    def uncertainty(self) -> np.ndarray:
+        """The root-mean-square distance of random values from the mean; shape (n_vertices,)."""
+        squares, factors = np.zeros(len(self.mean)), self.colouring().T
+        for start in range(0, len(factors), BATCH):
+            offsets = self.offsets(factors[start : start + BATCH])
+            squares += np.einsum("kvd,kvd->v", offsets, offsets)
+        return np.sqrt(squares)
 
     def draw(self, n: int, seed: int | np.random.Generator | None = None) -> np.ndarray:
         """Return random coefficients with the training data's spread, shape (n, n_components)."""

@@ -44,8 +44,12 @@ class MixtureModel(MorphableModel):
 
     def probabilities(self, mesh: Mesh) -> dict[str, float]:
         """Return the probability of each group, given the shape of a registered mesh."""
+        return self.probabilities_at(self.project(mesh))
+
+    def probabilities_at(self, coefficients: np.ndarray) -> dict[str, float]:
+        """Return the probability of each group, given coefficients of the global model."""
         means, covariances = self._gaussians
-        offsets = self.project(mesh)[: means.shape[1]] - means
+        offsets = coefficients[: means.shape[1]] - means
         distances = (offsets * np.linalg.solve(covariances, offsets[..., None])[..., 0]).sum(axis=1)
         logs = (
             np.log(list(self.weights.values()))
@@ -65,11 +69,8 @@ class MixtureModel(MorphableModel):
         means, covariances, own_shares = [], [], []
         for model in self.groups.values():
             scale = 1 if self.keeps_size else centroid_size(self.mean) / centroid_size(model.mean)
-            centre = self.encode(scale * model.mean)[:k]
-            steps = np.array(
-                [self.encode(scale * model.decode(c))[:k] - centre for c in model.colouring().T]
-            )
-            means.append(centre)
+            steps = scale * self.encode_offsets(model.offsets(model.colouring().T))[:, :k]
+            means.append(self.encode(scale * model.mean)[:k])
             covariances.append(steps.T @ steps)
             own_shares.append((model.n_samples or 1) / ((model.n_samples or 1) + 4 * k))
         pooled = np.average(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,9 +16,22 @@ from lsfm.geometry.anchors import Anchors
 from lsfm.geometry.procrustes import Similarity, centroid_size, procrustes
 from lsfm.geometry.surface import Surface
 from lsfm.io.files import PathLike
+from lsfm.io.meshes import as_mesh
 from lsfm.mesh import Mesh, frozen
 from lsfm.model.linear import LinearModel
-from lsfm.units import UNKNOWN, millimetres
+from lsfm.units import UNKNOWN, millimetres, unit_of_landmarks
+
+if TYPE_CHECKING:
+    from lsfm.model.norm import Norm
+
+ALIGNED = 1e-6  # of the model's size: a smaller change of pose is rounding
+
+
+class Projection(NamedTuple):
+    """A mesh's coefficients, and the similarity that carries it into the model's frame."""
+
+    coefficients: np.ndarray
+    to_model: Similarity
 
 
 class ColourModel(LinearModel):
@@ -28,7 +43,7 @@ class ColourModel(LinearModel):
 
     def project(self, mesh: Mesh) -> np.ndarray:
         """Return the coefficients of a registered mesh's colours; unobserved ones do not count."""
-        if mesh.colours is None:
+        if (mesh := as_mesh(mesh)).colours is None:
             raise LsfmError("the mesh has no colours per vertex")
         colours = self._checked(mesh.colours)
         return self.encode(
@@ -60,6 +75,10 @@ class MorphableModel(LinearModel, Displayed):
     colour : ColourModel or None
     expression : LinearModel or None
         Offsets that are added to a neutral face. Its mean is zero.
+    norm : Norm or None
+        The expected face for an age or other facts.
+    region : ndarray of bool, shape (n_template_vertices,), or None
+        For a model of part of a face: which of the template's vertices it has.
     landmarks : ndarray, shape (n_landmarks, 3), or None
         On the mean.
     unit : {"mm", "unknown"}
@@ -70,6 +89,8 @@ class MorphableModel(LinearModel, Displayed):
     triangles: np.ndarray
     colour: ColourModel | None = None
     expression: LinearModel | None = None
+    norm: Norm | None = None
+    region: np.ndarray | None = None
     landmarks: np.ndarray | None = None
     unit: str = UNKNOWN
     keeps_size: bool = False
@@ -94,7 +115,7 @@ class MorphableModel(LinearModel, Displayed):
             vertices,
             self.triangles,
             None if self.colour is None else self.colour.instance(colour),
-            landmarks=self._landmarks_on(vertices),
+            landmarks=self.landmarks_on(vertices),
             unit=self.unit,
         )
 
@@ -104,23 +125,28 @@ class MorphableModel(LinearModel, Displayed):
         Returns
         -------
         ndarray, shape (n_components,)
-            In standard deviations.
+            In standard deviations. A model with expressions gives those of the identity.
         """
-        return self._fit(mesh)[0]
+        return self.separate(mesh)[0]
+
+    def separate(self, mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
+        """Return a registered mesh's coefficients of identity, and those of expression."""
+        coefficients = self.joined.projections([self.cropped(mesh)])[0].coefficients
+        return coefficients[: self.n_components], coefficients[self.n_components :]
 
     def reconstruct(self, mesh: Mesh) -> Mesh:
         """Return the model's nearest shape to a registered mesh, in that mesh's frame and unit."""
-        coefficients, to_model = self._fit(mesh)
-        vertices = to_model.inverse()(self.decode(coefficients))
+        mesh = self.cropped(mesh)
+        coefficients, to_model = self.joined.projections([mesh])[0]
+        vertices = to_model.inverse()(self.joined.decode(coefficients))
         colours = mesh.colours
         if self.colour is not None and colours is not None:
             colours = self.colour.instance(self.colour.project(mesh))
-        landmarks = self._landmarks_on(vertices)
         return Mesh(
             vertices,
             self.triangles,
             colours,
-            landmarks=landmarks,
+            landmarks=self.landmarks_on(vertices),
             unit=mesh.unit,
             id=mesh.id,
             metadata=mesh.metadata,
@@ -139,18 +165,66 @@ class MorphableModel(LinearModel, Displayed):
 
         save_model(self, path)
 
-    def _fit(self, mesh: Mesh) -> tuple[np.ndarray, Similarity]:
-        vertices, nearest = self._checked(mesh.vertices), self.mean
-        scale = np.nan_to_num(millimetres(mesh.unit) / millimetres(self.unit), nan=1.0)
-        tolerance = 1e-6 * centroid_size(self.mean)
-        # One round is exact for lsfm's own models, whose components hold no pose.
+    def cropped(self, mesh: Mesh) -> Mesh:
+        """Return the part of a registered mesh that the model covers, or raise if it has none."""
+        mesh = as_mesh(mesh)
+        if self.region is not None and len(mesh.vertices) == len(self.region):
+            mesh = crop(mesh, self.region, self.triangles)
+        self._checked(mesh.vertices)
+        return mesh
+
+    def projections(self, meshes: Sequence[Mesh]) -> list[Projection]:
+        """Align and project a few dozen `cropped` meshes at once, which is faster than singly."""
+        scales = [self.true_scale(mesh) if self.keeps_size else None for mesh in meshes]
+        nearest = np.zeros((len(meshes), *self.mean.shape), np.float32)
+        offsets, tolerance = np.empty_like(nearest), ALIGNED * centroid_size(self.mean)
+        poses: list[Similarity] = []
         for _ in range(50):
-            to_model = _alignment(vertices, nearest, scale if self.keeps_size else None, self.mean)
-            coefficients = self.encode(to_model(vertices))
-            nearest, before = self.decode(coefficients), nearest
-            if np.abs(nearest - before).max() < tolerance:
+            before, poses = (
+                poses,
+                [
+                    _alignment(mesh.vertices, self.mean + offset, scale, self.mean)
+                    for mesh, offset, scale in zip(meshes, nearest, scales)
+                ],
+            )
+            # Where the components hold no pose, as in lsfm's own models, little changes.
+            if before and all(
+                np.abs(old(mesh.vertices[::50]) - new(mesh.vertices[::50])).max() < tolerance
+                for old, new, mesh in zip(before, poses, meshes)
+            ):
                 break
-        return coefficients, to_model
+            for offset, mesh, pose in zip(offsets, meshes, poses):
+                np.subtract(pose(mesh.vertices), self.mean, out=offset, casting="same_kind")
+            coefficients = self.encode_offsets(offsets)
+            nearest = self.offsets(coefficients)
+        return [Projection(*pair) for pair in zip(coefficients, before)]
+
+    def true_scale(self, mesh: Mesh) -> float:
+        """Return the factor from a mesh's unit to the model's; 1 if either is not known."""
+        return float(np.nan_to_num(millimetres(self.unit_of(mesh)) / millimetres(self.unit), nan=1))
+
+    def unit_of(self, mesh: Mesh) -> str | None:
+        """Return the unit of a `cropped` mesh: its own, or else the one that its face suggests."""
+        return mesh.unit or unit_of_landmarks(self.landmarks_on(mesh.vertices))
+
+    @property
+    def joined(self) -> MorphableModel:
+        """One linear model of shape: the components of identity, then those of expression."""
+        return self if self.expression is None else self._joined
+
+    @cached_property
+    def _joined(self) -> MorphableModel:
+        assert self.expression is not None
+        parts = (self, self.expression)
+        blocks = [np.diag(p.variances) if p.covariance is None else p.covariance for p in parts]
+        corner = np.zeros((len(blocks[0]), len(blocks[1])))
+        return replace(
+            self,
+            components=np.concatenate([part.components for part in parts]),
+            variances=np.concatenate([part.variances for part in parts]),
+            covariance=np.block([[blocks[0], corner], [corner.T, blocks[1]]]),
+            expression=None,
+        )
 
     @cached_property
     def _landmark_anchors(self) -> Anchors | None:
@@ -158,8 +232,26 @@ class MorphableModel(LinearModel, Displayed):
             return None
         return Anchors.of(self.landmarks, Surface(self.mean, self.triangles))
 
-    def _landmarks_on(self, vertices: np.ndarray) -> np.ndarray | None:
+    def at_landmarks(self, values: np.ndarray) -> np.ndarray:
+        """Carry values of shape (..., n_vertices, 3), such as `components`, to the landmarks."""
+        assert self._landmark_anchors is not None
+        triangle, weights = self._landmark_anchors.places
+        return np.einsum("lc,...lcd->...ld", weights, values[..., self.triangles[triangle], :])
+
+    def landmarks_on(self, vertices: np.ndarray) -> np.ndarray | None:
+        """Return the model's landmarks on a shape that has its vertices."""
         return None if self._landmark_anchors is None else self._landmark_anchors.on(vertices)
+
+
+def crop(mesh: Mesh, region: np.ndarray, triangles: np.ndarray) -> Mesh:
+    """Return the marked vertices of a mesh, with new triangles among them."""
+    return mesh.replace(
+        vertices=mesh.vertices[region],
+        triangles=triangles,
+        colours=None if mesh.colours is None else mesh.colours[region],
+        observed=None if mesh.observed is None else mesh.observed[region],
+        texture=None,
+    )
 
 
 def _alignment(

@@ -1,5 +1,7 @@
 """The model file. Its layout is in docs/formats.md."""
 
+import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +10,11 @@ import numpy as np
 
 from lsfm.errors import LsfmError, ReadError
 from lsfm.io.files import PathLike, replacing
+from lsfm.model.design import Design
 from lsfm.model.linear import LinearModel
 from lsfm.model.mixture import MixtureModel
 from lsfm.model.morphable import ColourModel, MorphableModel
+from lsfm.model.norm import Norm
 
 FORMAT, VERSION = "lsfm model", 2
 
@@ -23,6 +27,8 @@ def save_model(model: MorphableModel, path: PathLike) -> None:
         )
         file["triangles"] = model.triangles
         _write_model(file, model)
+        if model.region is not None:
+            file["region"] = model.region.astype(np.uint8)
         for index, (name, member) in enumerate(
             model.groups.items() if isinstance(model, MixtureModel) else ()
         ):
@@ -68,6 +74,8 @@ def _write_model(group: h5py.Group, model: MorphableModel) -> None:
         _write_linear(group.create_group("colour"), model.colour)
     if model.expression is not None:
         _write_linear(group.create_group("expression"), model.expression)
+    if model.norm is not None:
+        _write_norm(group.create_group("norm"), model.norm)
 
 
 def _read_model(group: h5py.Group) -> dict[str, Any]:
@@ -78,9 +86,25 @@ def _read_model(group: h5py.Group) -> dict[str, Any]:
         "expression": (
             LinearModel(**_read_linear(group["expression"])) if "expression" in group else None
         ),
+        "norm": _read_norm(group["norm"]) if "norm" in group else None,
+        "region": group.file["region"][()] > 0 if "region" in group.file else None,
         "unit": str(group.attrs["unit"]),
         "keeps_size": bool(group.file.attrs["keeps_size"]),
     }
+
+
+def _write_norm(group: h5py.Group, norm: Norm) -> None:
+    _write_model(group, norm.effects)
+    group["spread"], group["doubt"] = norm.spread, norm.doubt
+    group.attrs.update(
+        unit=norm.effects.unit, design=json.dumps(asdict(norm.design)), growth=norm.growth
+    )
+
+
+def _read_norm(group: h5py.Group) -> Norm:
+    effects = MorphableModel(**_read_model(group) | {"keeps_size": True})
+    design = Design(**json.loads(group.attrs["design"]))
+    return Norm(design, effects, group["spread"][()], group["doubt"][()], group.attrs["growth"])
 
 
 def _write_linear(group: h5py.Group, model: LinearModel) -> None:
