@@ -9,7 +9,7 @@ import lsfm
 LAYERS = [
     "errors", "options", "display", "jit", "scheme", "step", "mesh", "geometry", "template",
     "units", "io", "cache", "render", "simulate", "deform", "landmark", "register", "model", "fit",
-    "photo", "analysis", "exchange", "report", "pipeline", "jobs", "cli",
+    "photo", "analysis", "exchange", "report", "figures", "pipeline", "jobs", "cli",
 ]  # fmt: skip
 
 

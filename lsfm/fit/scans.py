@@ -15,6 +15,7 @@ from lsfm.display import Displayed
 from lsfm.errors import LsfmError, RegistrationError
 from lsfm.geometry.measure import lengths, spread_points
 from lsfm.geometry.procrustes import Similarity, pose_slopes
+from lsfm.io.meshes import as_mesh
 from lsfm.mesh import Mesh
 from lsfm.model.morphable import MorphableModel
 from lsfm.register.alignment import Alignment, aligned
@@ -90,7 +91,7 @@ class ScanFitter(Estimator):
         if model not in _set_ups:
             _set_ups[model] = _SetUp.of(model)
         template = _set_ups[model].template
-        mesh, target, alignment = aligned(mesh, template)
+        mesh, target, alignment = aligned(as_mesh(mesh), template)
         to_scan = alignment.frame.inverse()
         unit = mesh.unit or (unit_of_face(to_scan.scale) if template.is_face else None)
         if self.method == "simple":

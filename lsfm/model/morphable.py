@@ -74,7 +74,7 @@ class MorphableModel(LinearModel, Displayed):
     triangles : ndarray, shape (n_triangles, 3)
     colour : ColourModel or None
     expression : LinearModel or None
-        Offsets that are added to a neutral face. Its mean is zero.
+        Offsets that are added to a neutral face.
     norm : Norm or None
         The expected face for an age or other facts.
     region : ndarray of bool, shape (n_template_vertices,), or None
@@ -170,7 +170,8 @@ class MorphableModel(LinearModel, Displayed):
         mesh = as_mesh(mesh)
         if self.region is not None and len(mesh.vertices) == len(self.region):
             mesh = crop(mesh, self.region, self.triangles)
-        self._checked(mesh.vertices)
+        if not np.ptp(self._checked(mesh.vertices)[:: 1 + len(self.mean) // 1000], axis=0).any():
+            raise LsfmError("the mesh has all its vertices in one place")
         return mesh
 
     def projections(self, meshes: Sequence[Mesh]) -> list[Projection]:
@@ -220,6 +221,8 @@ class MorphableModel(LinearModel, Displayed):
         corner = np.zeros((len(blocks[0]), len(blocks[1])))
         return replace(
             self,
+            mean=self.mean + self.expression.mean,
+            landmarks=self.landmarks_on(self.mean + self.expression.mean),
             components=np.concatenate([part.components for part in parts]),
             variances=np.concatenate([part.variances for part in parts]),
             covariance=np.block([[blocks[0], corner], [corner.T, blocks[1]]]),

@@ -1,0 +1,1 @@
+"""Evaluating models, and measuring faces against them."""

@@ -1,0 +1,1 @@
+"""The papers' figures, drawn with matplotlib and without a display."""

@@ -1,0 +1,63 @@
+"""Reading registered meshes back, with what their run knew about them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from lsfm.io.files import PathLike
+from lsfm.io.meshes import RUN_FOLDER_MARK, MeshFile, MeshFolder, read_meshes
+from lsfm.io.metadata import MetadataTable, read_metadata
+from lsfm.io.textures import Companions
+from lsfm.mesh import Mesh
+from lsfm.units import check_unit
+
+
+@dataclass(frozen=True)
+class DescribedFile(MeshFile):
+    """A mesh file, and the fields that its mesh is to have."""
+
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+    def read(self, companions: Companions | None = None) -> Mesh:
+        return super().read(companions).replace(**self.fields)
+
+
+def read_registered(
+    folder: PathLike, metadata: PathLike | None = None, *, unit: str | None = None
+) -> MeshFolder:
+    """List the registered meshes of a run folder, or the meshes of any other folder.
+
+    Parameters
+    ----------
+    folder : path
+        From a run folder, each mesh gets its `unit`, its ``status`` and ``reason`` as `measures`,
+        and the other columns of ``scans.csv`` as `metadata`. Pruned scans are included.
+    metadata : path, optional
+        A table with more facts, as for `read_metadata`.
+    unit : str, optional
+        The unit of all meshes.
+
+    Returns
+    -------
+    MeshFolder
+        A sequence that reads each mesh when it is asked for.
+    """
+    folder = Path(folder).absolute()
+    run = folder.parent if folder.name == "registered" else folder
+    is_run = (run / RUN_FOLDER_MARK).is_dir() and (run / "scans.csv").is_file()
+    files = read_meshes(run / "registered" if is_run else folder).files
+    own = read_metadata(run / "scans.csv") if is_run else MetadataTable({})
+    given = MetadataTable({}) if metadata is None else read_metadata(metadata)
+    if metadata is not None:
+        given.warn_of_unmatched([file.id for file in files])
+    described: list[MeshFile] = []
+    for file in files:
+        facts, more = (dict(t.rows.get(t.key_of(file.id) or "", {})) for t in (own, given))
+        fields = {
+            "measures": {name: facts.pop(name) for name in ("status", "reason") if name in facts},
+            "unit": check_unit(unit) or facts.get("unit"),
+            "metadata": {name: value for name, value in facts.items() if name != "unit"} | more,
+        }
+        described.append(DescribedFile(file.path, file.id, file.root, fields))
+    return MeshFolder(described)
