@@ -59,7 +59,9 @@ def test_written_points_come_back(tmp_path, suffix):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "no rows"),
+        ("", "empty"),
+        ("x y", "no points"),
+        ("nose", "no rows"),
         ("1 2 3\n4 x 6\n7 8 9", "line 2"),
         ("1 2 3\n4 5\n7 8 9", "line 2"),
         ("1.5 2 3 4 5\n" * 3, "5 columns"),

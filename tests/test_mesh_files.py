@@ -152,7 +152,7 @@ def test_ply_mixes_triangles_and_quads_in_any_encoding(tmp_path_factory, form, c
     [
         ("a.obj", "", "empty"),
         ("a.obj", "v 0 0 0\nv 1,5 2 3\n", "line 2"),
-        ("a.obj", POINTS + "f 1 2 9\n", "vertex 8"),
+        ("a.obj", POINTS + "f 1 2 9\n", "vertex 9 of 4"),
         ("a.obj", POINTS + "f 1 2", "cut short"),
         ("a.ply", POINTS, "no PLY header"),
         (

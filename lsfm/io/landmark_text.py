@@ -1,15 +1,14 @@
 """Landmarks in plain text and CSV, for which there is no standard."""
 
-import csv
 import re
 
 import numpy as np
 
 from lsfm.errors import ReadError
+from lsfm.io.cells import MISSING, SUMMARIES, Rows, split_cells
 from lsfm.units import MILLIMETRES
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
-SUMMARIES = {"total", "sum", "mean", "average"}  # rows that a spreadsheet adds below
+ROWS_TO_JUDGE = 200
 GROUPED = re.compile(r"[-+]?\d{1,3}([,. \xa0])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")  # as in 1,030.75
 AXIS_NAME = re.compile(
     r"^(?:(?:pos(?:ition)?|coord\w*)[ _.]?)?([xyz])(?:[ _.]?(?:\(.*\)|\[.*\]|[mc]?m|coord\w*))?$"
@@ -27,7 +26,7 @@ def parse_points(text: str) -> np.ndarray:
         for number, line in enumerate(text.replace("\u2212", "-").splitlines(), 1)
         if line.strip() and not line.lstrip().startswith(("#", "//", "%", "sep=", "```"))
     }
-    rows = dict(zip(lines, _split(list(lines.values()))))
+    rows = dict(zip(lines, split_cells("\n".join(lines.values()), ";\t| ,", _merit)))
     rows = _without_empty(rows)
     header = next((number for number, row in rows.items() if _axis_columns(row)), None)
     if header is not None:
@@ -73,20 +72,12 @@ def _without_empty(rows: dict[int, list[str]]) -> dict[int, list[str]]:
     }
 
 
-def _split(lines: list[str]) -> list[list[str]]:
-    def common(pattern: str) -> bool:
-        return sum(bool(re.search(pattern, line)) for line in lines) > len(lines) / 2
-
-    spaced_numbers = common(r"\d,\d+\s+[-+]?\d")  # decimal commas, with spaces between the numbers
-    separator = next(
-        (s for s in ";\t|," if common(re.escape(s)) and not (s == "," and spaced_numbers)), None
+def _merit(rows: Rows) -> float:
+    """Count the rows that come out as points. Commas are tried last, since they may be decimal."""
+    return sum(
+        sum(map(_is_number, row)) >= 2 and not any(cell.endswith(",") for cell in row)
+        for row in rows[:ROWS_TO_JUDGE]
     )
-    cells = csv.reader(
-        (line if separator else " ".join(line.split()) for line in lines),
-        delimiter=separator or " ",
-        skipinitialspace=True,
-    )
-    return [[cell.strip() for cell in row] for row in cells]
 
 
 def _axis_columns(row: list[str]) -> list[int]:
@@ -94,8 +85,9 @@ def _axis_columns(row: list[str]) -> list[int]:
     return [found[axis] for axis in "xyz" if axis in found] if {"x", "y"} <= set(found) else []
 
 
-def _number(cell: str) -> float:
-    if cell.lower() in MISSING:
+def parse_number(cell: str) -> float:
+    """Return a cell's value, with a decimal point or comma; NaN if it says that there is none."""
+    if cell.lower() in MISSING or cell.lower() == "none":
         return np.nan
     grouped = GROUPED.fullmatch(cell)
     value = float((cell.replace(grouped[1], "") if grouped else cell).replace(",", "."))
@@ -106,7 +98,7 @@ def _number(cell: str) -> float:
 
 def _is_number(cell: str) -> bool:
     try:
-        return bool(np.isfinite(_number(cell)))
+        return bool(np.isfinite(parse_number(cell)))
     except ValueError:
         return False
 
@@ -125,7 +117,9 @@ def _coordinate_columns(rows: list[list[str]]) -> list[int]:
     ]
     if len(numeric) > 2:
         first = [
-            _number(r[numeric[0]]) if len(r) > numeric[0] and _is_number(r[numeric[0]]) else np.nan
+            parse_number(r[numeric[0]])
+            if len(r) > numeric[0] and _is_number(r[numeric[0]])
+            else np.nan
             for r in rows
         ]
         counts_up = len(rows) > 3 and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
@@ -140,7 +134,7 @@ def _coordinate_columns(rows: list[list[str]]) -> list[int]:
 
 def _point(number: int, row: list[str], columns: list[int]) -> list[float]:
     try:
-        point = [_number(row[column]) if column < len(row) else np.nan for column in columns]
+        point = [parse_number(row[column]) if column < len(row) else np.nan for column in columns]
     except ValueError:
         raise ReadError(
             f"line {number} has a coordinate that is no number: {' '.join(row)[:80]!r}"

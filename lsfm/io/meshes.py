@@ -13,23 +13,34 @@ from lsfm.errors import LsfmError, ReadError
 from lsfm.geometry.colour import vertex_colours
 from lsfm.io.files import PathLike, write_whole
 from lsfm.io.glb_writer import glb_bytes
+from lsfm.io.limits import MAX_MESH_BYTES, reading
 from lsfm.io.obj import read_obj
 from lsfm.io.obj_writer import obj_bytes, obj_files
+from lsfm.io.objects import from_foreign_mesh, is_foreign_mesh
+from lsfm.io.off import read_off, read_xyz
 from lsfm.io.ply import ply_bytes, read_ply
 from lsfm.io.textures import Companions
-from lsfm.io.via_trimesh import exported_bytes, read_scene, read_stl
+from lsfm.io.via_trimesh import exported_bytes, read_gltf, read_stl
+from lsfm.io.vrml import read_vrml
+from lsfm.io.vtk import read_vtk
+from lsfm.io.vtp import read_vtp
 from lsfm.mesh import Mesh
 
 READERS: dict[str, Callable[[Path, Companions], Mesh]] = {
     ".obj": read_obj,
     ".ply": read_ply,
     ".stl": read_stl,
-    ".glb": read_scene,
-    ".gltf": read_scene,
+    ".off": read_off,
+    ".glb": read_gltf,
+    ".gltf": read_gltf,
+    ".wrl": read_vrml,
+    ".wrz": read_vrml,
+    ".vtk": read_vtk,
+    ".vtp": read_vtp,
+    ".xyz": read_xyz,
 }
 WRITTEN_KINDS = ("ply", "obj", "glb", "stl", "off")
 RUN_FOLDER_MARK = ".lsfm"  # a folder that holds this is lsfm's own output
-MAX_FILE_BYTES = 2 << 30
 
 
 @dataclass(frozen=True)
@@ -42,21 +53,14 @@ class MeshFile:
 
     def read(self, companions: Companions | None = None) -> Mesh:
         """Read it; `companions` then lists the other files that were used."""
-        try:
-            reader = READERS.get(self.path.suffix.lower())
-            size = self.path.stat().st_size
-            if reader is None:
+        suffix = self.path.suffix.lower()
+        kind = "VRML" if suffix in (".wrl", ".wrz") else suffix[1:].upper()
+        with reading(self.path, kind, MAX_MESH_BYTES):
+            if suffix not in READERS:
                 raise ReadError(f"lsfm reads meshes that end in {', '.join(READERS)}")
-            if not 0 < size <= MAX_FILE_BYTES:
-                raise ReadError("it is larger than the limit of 2 GB" if size else "it is empty")
-            mesh = reader(self.path, companions or Companions(self.path, self.root))
+            mesh = READERS[suffix](self.path, companions or Companions(self.path, self.root))
             if not len(mesh.vertices):
-                raise ReadError(
-                    f"it holds no vertices; is it really {self.path.suffix[1:].upper()}?"
-                )
-        except (LsfmError, OSError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
-            raise ReadError(f"cannot read {self.path.name}: {cause}") from None
+                raise ReadError(f"it holds no vertices in {kind} format")
         return mesh.replace(id=self.id)
 
 
@@ -88,7 +92,9 @@ class MeshFolder(Sequence[Mesh]):
 
 
 def read_mesh(path: PathLike) -> Mesh:
-    """Read an OBJ, PLY, STL or glTF file, keeping the count and order of its vertices.
+    """Read a mesh or a point cloud, keeping the count and order of its vertices.
+
+    The suffix tells the format: OBJ, PLY, STL, OFF, GLB, glTF, VRML (``.wrl``), VTK, VTP or XYZ.
 
     Returns
     -------
@@ -105,8 +111,16 @@ def read_mesh(path: PathLike) -> Mesh:
 
 
 def as_mesh(mesh: Any) -> Mesh:
-    """Return what a user passed for a mesh as a `Mesh`; a path is read."""
-    return mesh if isinstance(mesh, Mesh) else read_mesh(mesh)
+    """Return what a user passed for a mesh as a `Mesh`: a path, or a mesh of trimesh or menpo."""
+    if isinstance(mesh, Mesh):
+        return mesh
+    if isinstance(mesh, str | os.PathLike):
+        return read_mesh(mesh)
+    if is_foreign_mesh(mesh):
+        return from_foreign_mesh(mesh)
+    raise LsfmError(
+        f"give a Mesh, a trimesh or menpo mesh, or a path, and not a {type(mesh).__name__}"
+    )
 
 
 def read_meshes(folder: PathLike) -> MeshFolder:

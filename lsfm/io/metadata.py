@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import logging
 import re
-import zipfile
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lsfm.errors import LsfmError, ReadError
+from lsfm.errors import ReadError
+from lsfm.io.cells import MISSING, SUMMARIES, Rows, split_cells
 from lsfm.io.files import PathLike
+from lsfm.io.limits import reading
 from lsfm.io.meshes import READERS
 
 logger = logging.getLogger("lsfm")
@@ -30,7 +29,6 @@ SEXES = {
     "female": "female",
     "woman": "female",
 }
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 
 
@@ -81,17 +79,9 @@ def read_metadata(path: PathLike) -> MetadataTable:
         With the file's name and the cause.
     """
     path = Path(path)
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ReadError("it is larger than the limit of 256 MB")
+    with reading(path, "table", MAX_FILE_BYTES):
         cells = _workbook_cells(path) if path.suffix.lower() == ".xlsx" else _text_cells(path)
         return MetadataTable(_rows([[cell.strip() for cell in row] for row in cells]))
-    except UnicodeDecodeError:
-        raise ReadError(f'cannot read {path.name}: save it as "CSV UTF-8" or as xlsx') from None
-    except (LsfmError, OSError, csv.Error, zipfile.BadZipFile, KeyError) as error:
-        raise ReadError(
-            f"cannot read {path.name}: {getattr(error, 'strerror', None) or error}"
-        ) from None
 
 
 def _workbook_cells(path: Path) -> list[list[str]]:
@@ -102,14 +92,13 @@ def _workbook_cells(path: Path) -> list[list[str]]:
         return [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
 
 
-def _text_cells(path: Path) -> list[list[str]]:
-    text = path.read_text("utf-8-sig")
-    readings = [
-        list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True))
-        for mark in ",;\t|"
-    ]
-    return max(
-        readings, key=lambda rows: len(rows[at]) if (at := _header_at(rows)) is not None else 0
+def _text_cells(path: Path) -> Rows:
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ReadError('save it as "CSV UTF-8" or as xlsx') from None
+    return split_cells(
+        text, ",;\t|", lambda rows: 0 if (at := _header_at(rows)) is None else len(rows[at])
     )
 
 
@@ -141,6 +130,7 @@ def _rows(cells: list[list[str]]) -> dict[str, dict[str, Any]]:
         if (
             row != cells[at]
             and (id := facts.pop(id_name, None))
+            and id.lower() not in SUMMARIES
             and rows.setdefault(id, facts) != facts
         ):
             raise ReadError(f"row {number} has the ID {id} again, with other values")

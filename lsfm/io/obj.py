@@ -9,25 +9,29 @@ import numpy as np
 
 from lsfm.errors import ReadError
 from lsfm.geometry.topology import fan_triangles
-from lsfm.io import obj_parser
+from lsfm.io import scanning
+from lsfm.io.limits import check_counts, checked_indices
+from lsfm.io.numbers import damaged_line, padded, row_colours
 from lsfm.io.textures import Companions, textured
 from lsfm.mesh import Mesh
 
 # The options that may stand before an image's name, each with its values.
 MAP_OPTIONS = re.compile(r"^(-[A-Za-z]+(\s+(on|off|[rgbmlz]|[-+]?[\d.]+)(?=\s))+\s+)*")
+FEWEST_TO_JUDGE = 100  # vertices: smaller files are typed by hand, with any ending
+MOST_UNUSED = 0.1  # share of vertices that no face uses, in a file that is whole
 
 
 def read_obj(path: Path, companions: Companions) -> Mesh:
     """Read an OBJ file. Polygons become fans of triangles."""
-    text = path.read_bytes().removeprefix(codecs.BOM_UTF8) + b"\n\n\n\n"
-    fault, rows, uvs, corners, counts, others = obj_parser.parse(np.frombuffer(text, np.uint8))
-    if fault >= 0:
-        line = text[fault : fault + 80].splitlines()[0].decode(errors="replace")
-        raise ReadError(
-            f"line {len(text[: fault + 1].splitlines())} is damaged or cut short: {line!r}"
-        )
+    text = padded(path.read_bytes())
+    rows, uvs, corners, counts, others = _scanned(text)
     places, face = fan_triangles(counts)
-    mesh = Mesh(rows[:, :3], corners[:, 0][places], _colours(rows))
+    mesh = Mesh(
+        rows[:, :3],
+        checked_indices(corners[:, 0], len(rows), first=1)[places],
+        row_colours(rows[:, 3:6]),
+    )
+    _check_whole(text, mesh, len(uvs))
 
     libraries, material_from = [], {0: ""}
     for start, end, faces_before in others:
@@ -51,12 +55,39 @@ def read_obj(path: Path, companions: Companions) -> Mesh:
     return mesh
 
 
-def _colours(rows: np.ndarray) -> np.ndarray | None:
-    colours = rows[:, 3:6]
-    if not np.isfinite(colours[:, 2]).any() or np.nanmin(colours) < 0:  # negative: normals
-        return None
-    colours = np.where(np.isnan(colours), np.nanmean(colours, axis=0), colours)
-    return np.minimum(colours / (255 if colours.max() > 1.5 else 1), 1)
+def _scanned(text: bytes) -> list[np.ndarray]:
+    content = np.frombuffer(text, np.uint8)
+    n_rows, n_uvs, n_corners, n_faces, n_others = scanning.obj_bounds(content)
+    check_counts(n_rows, n_faces)
+    rows, uvs = np.empty((n_rows, 7)), np.empty((n_uvs, 2))
+    corners, counts = np.empty((n_corners, 2), np.int32), np.empty(n_faces, np.int32)
+    arrays = rows, uvs, corners, counts, np.empty((n_others, 3), np.int64)
+    fault, *filled = scanning.scan_obj(content, *arrays)
+    if fault >= 0:
+        raise damaged_line(text, fault)
+    return [array[:n] for array, n in zip(arrays, filled)]
+
+
+def _check_whole(text: bytes, mesh: Mesh, n_uvs: int) -> None:
+    """Raise on the signs of a copy that broke off, since OBJ states no counts."""
+    n_vertices = len(mesh.vertices)
+    if n_vertices < FEWEST_TO_JUDGE:
+        return
+    tail = text[-4000 : -len(scanning.PADDING)]
+    if not len(mesh.triangles) and n_uvs:
+        raise ReadError("it is cut short: it has UVs, but ends before its faces")
+    if tail.endswith((b"\n", b"\r")):
+        return
+    *earlier, last = (line.split() or [b""] for line in tail.splitlines()[1:] or [b""])
+    alike = [_spelling(fields) for fields in earlier if fields[0] == last[0]]
+    is_shorter = len(alike) > 10 and len(set(alike)) == 1 and _spelling(last) < alike[0]
+    unused = np.count_nonzero(np.bincount(mesh.triangles.ravel(), minlength=n_vertices) == 0)
+    if (is_shorter and last[0] != b"f") or (last[0] == b"f" and unused > MOST_UNUSED * n_vertices):
+        raise ReadError("it is cut short: its last line has no end, and faces are missing")
+
+
+def _spelling(fields: list[bytes]) -> tuple[int, int]:
+    return len(fields), len(fields[-1].partition(b".")[2])
 
 
 def _keyword_and_value(line: bytes) -> tuple[str, str]:

@@ -4,6 +4,7 @@ plyfile is under the GPL, and trimesh renumbers vertices at seams and cannot rea
 that mixes triangles with quads.
 """
 
+import codecs
 import os
 import re
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ import numpy as np
 
 from lsfm.errors import ReadError
 from lsfm.geometry.topology import fan_triangles
+from lsfm.io.limits import check_counts, checked_indices
+from lsfm.io.numbers import all_numbers, padded, whole_number
 from lsfm.io.textures import Companions, textured
 from lsfm.mesh import Mesh
 
@@ -56,9 +59,8 @@ def read_ply(path: Path, companions: Companions) -> Mesh:
     colours = vertex.columns(*COLOUR_NAMES)
     if colours is not None:
         kind = next(np.dtype(vertex.types[n[0]]) for n in COLOUR_NAMES if n[0] in vertex.types)
-        full = (
-            65535 if colours.max() > 255 else 255 if kind.kind in "iu" or colours.max() > 1.5 else 1
-        )
+        most = np.nan_to_num(colours).max()
+        full = 65535 if most > 255 else 255 if kind.kind in "iu" or most > 1.5 else 1
         colours = np.clip(colours.astype(np.float32) / np.float32(full), 0, 1)
     observed = vertex.values.get("observed")
     key = next((name for name in ("vertex_indices", "vertex_index") if name in face.lengths), None)
@@ -66,12 +68,12 @@ def read_ply(path: Path, companions: Companions) -> Mesh:
         if face.count or elements.get("tristrips"):
             raise ReadError("its faces are not lists of vertex indices; export plain triangles")
         return Mesh(vertices, None, colours, observed=observed)
-    counts = face.lengths[key]
+    counts, corners = face.lengths[key], checked_indices(face.values[key], len(vertices))
     if (counts == 3).all():
-        triangles, places, polygon = face.values[key].reshape(-1, 3), None, np.arange(len(counts))
+        triangles, places, polygon = corners.reshape(-1, 3), None, np.arange(len(counts))
     else:
         places, polygon = fan_triangles(counts)
-        triangles = face.values[key][places]
+        triangles = corners[places]
     mesh = Mesh(vertices, triangles, colours, observed=observed)
 
     uv = vertex.columns(*UV_NAMES)
@@ -100,7 +102,7 @@ def _read_elements(data: bytes) -> tuple[dict[str, _Element], list[str]]:
                 case ["format", form, *_]:
                     pass
                 case ["element", name, count]:
-                    elements.append(_Element(name, int(count)))
+                    elements.append(_Element(name, whole_number(count)))
                 case ["property", "list", length_type, kind, name]:
                     elements[-1].length_types[name] = TYPES[length_type]
                     elements[-1].types[name] = TYPES[kind]
@@ -112,12 +114,13 @@ def _read_elements(data: bytes) -> tuple[dict[str, _Element], list[str]]:
             raise ReadError(f"its header has a line that is not PLY: {line!r}") from None
     if form not in BYTE_ORDERS:
         raise ReadError(f"its format {form!r} is not one of PLY's")
+    claimed = {element.name: element.count for element in elements}
+    check_counts(claimed.get("vertex", 0), claimed.get("face", 0))
     body = memoryview(data)[end.end() :]
     if form == "ascii":
-        try:
-            body = np.array(bytes(body).split(), dtype=float).data.cast("B")
-        except (ValueError, TypeError) as error:
-            raise ReadError(f"its body is empty or not all numbers ({error})") from None
+        body = all_numbers(padded(data), end.end() - 3 * data.startswith(codecs.BOM_UTF8))[
+            0
+        ].data.cast("B")
     for element in elements:
         if element.count and element.types:
             body = body[_read_rows(element, body, form) :]

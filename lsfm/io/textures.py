@@ -2,13 +2,23 @@
 
 import io
 import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
+from lsfm.io.limits import DAMAGE
 from lsfm.mesh import Mesh, Texture
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".tga", ".webp")
+
+
+@dataclass(frozen=True, eq=False)
+class Inline:
+    """An image that the mesh file holds itself: uint8 of shape (height, width, 3)."""
+
+    pixels: np.ndarray
 
 
 class Companions:
@@ -102,7 +112,7 @@ def split_at_seams(
 def textured(
     mesh: Mesh,
     uv: np.ndarray | None,
-    images: list[str | Path | None],
+    images: Sequence[str | Path | Inline | None],
     image_index: np.ndarray,
     companions: Companions,
 ) -> Mesh:
@@ -113,7 +123,7 @@ def textured(
     uv : ndarray, shape (n_triangles, 3, 2), or None
         NaN for a corner that has none.
     images : list
-        A path for an image that was found, the name of one that was not, or None.
+        An image that was found, as a path or `Inline`; the name of one that was not; or None.
     image_index : ndarray of int, shape (n_triangles,)
         Into `images`.
     """
@@ -126,15 +136,19 @@ def textured(
     has_uv = False if uv is None else np.isfinite(uv.reshape(-1, 6) @ np.ones(6))
     if uv is None or not np.any(has_uv):
         return mesh if mesh.has_colour else mesh.with_note("no UVs, so the image was not used")
-    decoded: dict[Path, np.ndarray] = {}
+    decoded: dict[Path | Inline, np.ndarray] = {}
     for image in dict.fromkeys(images):
         if isinstance(image, str):
             mesh = mesh.with_note(f"texture {PureWindowsPath(image).name} was not found")
+        elif isinstance(image, Inline):
+            decoded[image] = image.pixels
         elif image is not None:
             try:
                 with Image.open(image) as opened:
                     decoded[image] = rgb_pixels(opened)
-            except (OSError, Image.DecompressionBombError):
+            except Image.DecompressionBombError:
+                mesh = mesh.with_note(f"texture {image.name} has too many pixels")
+            except (OSError, *DAMAGE):
                 mesh = mesh.with_note(f"texture {image.name} cannot be decoded")
     if not decoded:
         return mesh

@@ -1,88 +1,109 @@
-"""The formats that trimesh reads and writes well: STL, glTF and OFF."""
+"""The formats that trimesh reads well: STL and glTF. What it takes on trust is checked first."""
 
 import io
+import json
+import re
 import urllib.parse
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
-
-import numpy as np
 
 from lsfm.errors import LsfmError, ReadError
 from lsfm.geometry.topology import compact, first_at_same_place
-from lsfm.io.textures import Companions, rgb_pixels
-from lsfm.mesh import Mesh, Texture
+from lsfm.io.limits import check_counts
+from lsfm.io.objects import from_trimesh
+from lsfm.io.textures import Companions
+from lsfm.mesh import Mesh
+
+STL_HEADER_BYTES, STL_FACE_BYTES = 84, 50
+COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
 
 
 def read_stl(path: Path, companions: Companions) -> Mesh:
     """Read STL. Its triangles share no vertices, so equal corners are joined as they come."""
-    soup = read_scene(path, companions)
+    soup = _loaded(_whole_stl(path.read_bytes()), "stl")
     used, triangles = compact(first_at_same_place(soup.vertices)[soup.triangles])
     return Mesh(soup.vertices[used], triangles)
 
 
-def read_scene(path: Path, companions: Companions) -> Mesh:
-    """Read every mesh of a file into one, each where its node puts it."""
-    import trimesh
+def _whole_stl(content: bytes) -> bytes:
+    n_faces = int.from_bytes(content[STL_HEADER_BYTES - 4 : STL_HEADER_BYTES], "little")
+    end = STL_HEADER_BYTES + STL_FACE_BYTES * n_faces
+    if b"\0" not in content[:400] and len(content) != end:
+        if not re.match(rb"(\xef\xbb\xbf)?\s*solid", content[:400], re.IGNORECASE):
+            raise ReadError("it has no STL header")
+        if b"endsolid" not in content[-1000:].lower():
+            raise ReadError('it is cut short: it does not end in "endsolid"')
+        # Only the solid's name can be other than ASCII.
+        return content.decode("ascii", "ignore").encode()
+    check_counts(0, n_faces)
+    if len(content) < end:
+        raise ReadError(
+            f"it is cut short, or no STL: the header promises {n_faces:,} triangles and "
+            f"{max(len(content) - STL_HEADER_BYTES, 0) // STL_FACE_BYTES:,} follow"
+        )
+    return content[:end]  # some exporters pad the file
 
-    class Resolver(trimesh.resolvers.FilePathResolver):
+
+def read_gltf(path: Path, companions: Companions) -> Mesh:
+    """Read every mesh of a GLB or glTF file into one, each where its node puts it."""
+    from trimesh.resolvers import FilePathResolver
+
+    class Resolver(FilePathResolver):
         def get(self, name: str) -> bytes:
             if found := companions.find(urllib.parse.unquote(name)):
                 return found.read_bytes()
             raise FileNotFoundError(name)
 
-    kind = path.suffix[1:].lower()
+    content, kind = path.read_bytes(), path.suffix[1:].lower()
+    tree = _glb_tree(content) if kind == "glb" else json.loads(content)
+    if packed := COMPRESSIONS.intersection(tree.get("extensionsRequired", [])):
+        raise ReadError(f"it is compressed by {min(packed)}; export it without compression")
+    _check_accessors(tree)
+    if lost := _lost(tree.get("buffers", []), companions):
+        raise ReadError(f"its data file {lost[0]} was not found")
+    mesh = _loaded(content, kind, Resolver(str(path)))
+    for name in [] if mesh.texture else _lost(tree.get("images", []), companions):
+        mesh = mesh.with_note(f"texture {name} was not found")
+    return mesh
+
+
+def _glb_tree(content: bytes) -> Any:
+    if not content.startswith(b"glTF"):
+        raise ReadError("it has no GLB header")
+    size, tree_size = (int.from_bytes(content[at : at + 4], "little") for at in (8, 12))
+    if len(content) < size:
+        raise ReadError(
+            f"it is cut short: the header promises {size:,} bytes and {len(content):,} follow"
+        )
+    return json.loads(content[20 : 20 + tree_size])
+
+
+def _check_accessors(tree: Any) -> None:
+    accessors = tree.get("accessors", [])
+    # An accessor without a buffer stands for zeros, and trimesh would make them all.
+    check_counts(sum(entry["count"] for entry in accessors if "bufferView" not in entry))
+    for entry in accessors:
+        check_counts(
+            *((0, entry["count"] // 3) if entry["type"] == "SCALAR" else (entry["count"], 0))
+        )
+
+
+def _lost(entries: list[dict[str, Any]], companions: Companions) -> list[str]:
+    uris = (entry["uri"] for entry in entries if not entry.get("uri", "data:").startswith("data:"))
+    names = map(urllib.parse.unquote, uris)
+    return [PureWindowsPath(name).name for name in names if not companions.find(name)]
+
+
+def _loaded(content: bytes, kind: str, resolver: Any = None) -> Mesh:
+    import trimesh
+
     try:
-        with path.open("rb") as file:
-            scene = trimesh.load_scene(file, kind, Resolver(str(path)), process=False)
+        scene = trimesh.load_scene(io.BytesIO(content), kind, resolver, process=False)
+    except MemoryError:
+        raise
     except Exception as error:  # trimesh raises whatever its parser tripped over
         raise ReadError(f"it is not a whole {kind.upper()} file ({error!r})") from None
-    order = {name: index for index, name in enumerate(scene.geometry)}
-    placed = sorted(map(scene.graph.get, scene.graph.nodes_geometry), key=lambda p: order[p[1]])
-    parts = [(matrix, scene.geometry[name]) for matrix, name in placed]
-    if not parts:
-        raise ReadError(f"it is not a whole {kind.upper()} file, or holds no mesh")
-    return _joined(parts)
-
-
-def _joined(parts: list[tuple[np.ndarray, Any]]) -> Mesh:
-    vertices, triangles, colours, uvs, image_index = [], [], [], [], []
-    images: list[np.ndarray] = []
-    offset = 0
-    for matrix, part in parts:
-        faces = np.asarray(getattr(part, "faces", np.empty((0, 3), int)))
-        vertices.append(part.vertices @ matrix[:3, :3].T + matrix[:3, 3])
-        triangles.append(faces + offset)
-        offset += len(part.vertices)
-        colours.append(_vertex_colours(part.visual))
-        image = getattr(getattr(part.visual, "material", None), "baseColorTexture", None)
-        if image is not None and part.visual.uv is not None:
-            uvs.append(part.visual.uv[faces])
-            image_index.append(np.full(len(faces), len(images)))
-            images.append(rgb_pixels(image))
-        else:
-            uvs.append(np.zeros((len(faces), 3, 2)))
-            image_index.append(np.full(len(faces), -1))
-    tints = [np.full(v.shape, 0.5) if c is None else c for v, c in zip(vertices, colours)]
-    return Mesh(
-        np.vstack(vertices),
-        np.vstack(triangles),
-        np.vstack(tints) if any(c is not None for c in colours) else None,
-        texture=Texture(tuple(images), np.vstack(uvs), np.hstack(image_index)) if images else None,
-    )
-
-
-def _vertex_colours(visual: Any) -> np.ndarray | None:
-    # With a material, trimesh leaves the colours as the file has them.
-    colours = (
-        visual.vertex_colors
-        if visual.kind == "vertex"
-        else getattr(visual, "vertex_attributes", {}).get("color")
-    )
-    if colours is None or not len(colours):
-        return None
-    return np.clip(
-        colours[:, :3] / (1 if colours.dtype.kind == "f" else np.iinfo(colours.dtype).max), 0, 1
-    )
+    return from_trimesh(scene)
 
 
 def exported_bytes(mesh: Mesh, kind: str) -> bytes:

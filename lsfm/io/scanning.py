@@ -1,6 +1,6 @@
-"""The compiled pass over the bytes of an OBJ file.
+"""The compiled passes over text: for plain numbers, and for OBJ.
 
-No library does this job: trimesh and VTK renumber vertices, libigl drops materials, and
+No library reads OBJ well enough: trimesh and VTK renumber vertices, libigl drops materials, and
 tinyobjloader reads a damaged number as 0 without a word.
 """
 
@@ -9,8 +9,10 @@ import numpy as np
 from lsfm.jit import kernel
 
 SPACE, NEWLINE, RETURN, HASH, PLUS, MINUS, DOT, SLASH, ZERO, BACKSLASH = b" \n\r#+-./0\\"
-E, F, I, M, N, T, U, V = b"efimntuv"  # noqa: E741
+E, F, M, T, U, V = b"efmtuv"
+NAN, INF = int.from_bytes(b"nan"), int.from_bytes(b"inf")
 LOWER_CASE = 32
+PADDING = b"\n" * 4  # lets the kernels look ahead without checking bounds
 POWERS_OF_TEN = 10.0 ** np.arange(309)
 
 
@@ -46,9 +48,10 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
     """Return the number at `at` and where it ends, or -1 if the field is no number."""
     sign = -1.0 if text[at] == MINUS else 1.0
     at += text[at] == MINUS or text[at] == PLUS
-    if (text[at] | LOWER_CASE == N or text[at] | LOWER_CASE == I) and (
-        text[at + 1] | LOWER_CASE == N or text[at + 2] | LOWER_CASE == N
-    ):  # nan or inf
+    word = (
+        (text[at] | LOWER_CASE) << 16 | (text[at + 1] | LOWER_CASE) << 8 | text[at + 2] | LOWER_CASE
+    )
+    if word == NAN or word == INF:
         while text[at] > SPACE:
             at += 1
         return np.nan, at
@@ -70,6 +73,10 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
     if text[at] | LOWER_CASE == E:
         power, at = _integer(text, at + 1)
         exponent += power
+    if text[at] == HASH and text[at - 1] == DOT:  # 1.#QNAN and -1.#IND, from Microsoft's C
+        while text[at] > SPACE:
+            at += 1
+        return np.nan, at
     if text[at] > SPACE and text[at] != HASH:
         return 0.0, -1
     scale = POWERS_OF_TEN[min(abs(exponent), 308)]
@@ -77,13 +84,64 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
 
 
 @kernel
-def parse(text: np.ndarray) -> tuple:
-    """Parse bytes that end in four newlines.
+def scan_numbers(text: np.ndarray, at: int, most: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """Read numbers from `at` in bytes that end in `PADDING`, passing over ``#`` comments.
 
-    Returns
-    -------
-    fault : int
-        The offset of the first line that cannot be read, or -1.
+    Returns at most `most` numbers, how many each line with any has, and the offset of the first
+    field that was not read, which is the length of the text if none is left.
+    """
+    values, counts = np.empty(most), np.empty(most + 1, np.int32)
+    n_values = n_lines = 0
+    counts[0] = 0
+    while at < len(text):
+        if text[at] == HASH:
+            while text[at] != NEWLINE and text[at] != RETURN:
+                at += 1
+        elif text[at] <= SPACE:
+            if _ends_line(text[at]) and counts[n_lines]:
+                n_lines += 1
+                counts[n_lines] = 0
+            at += 1
+        else:
+            value, end = _number(text, at)
+            if end < 0 or n_values == most:
+                break
+            values[n_values], at = value, end
+            n_values += 1
+            counts[n_lines] += 1
+    return values[:n_values], counts[: n_lines + (counts[n_lines] > 0)], at
+
+
+@kernel
+def obj_bounds(text: np.ndarray) -> tuple[int, int, int, int, int]:
+    """Return upper bounds on the rows of each array that `scan_obj` fills."""
+    rows = uvs = corners = faces = others = 0
+    for at in range(len(text) - 1):
+        byte, ends_field = text[at], text[at + 1] <= SPACE
+        rows += (byte == V) & ends_field
+        uvs += (byte == T) & ends_field
+        corners += (byte <= SPACE) & (not ends_field)
+        faces += (byte == F) & ends_field
+        others += (byte == M) | (byte == U)
+    return rows, uvs, corners, faces, others
+
+
+@kernel
+def scan_obj(
+    text: np.ndarray,
+    rows: np.ndarray,
+    uvs: np.ndarray,
+    corners: np.ndarray,
+    counts: np.ndarray,
+    others: np.ndarray,
+) -> tuple:
+    """Parse bytes that end in `PADDING`, into arrays of the sizes that `obj_bounds` gives.
+
+    Returns the offset of the first line that cannot be read, or -1, and how many rows of each
+    array were filled.
+
+    Parameters
+    ----------
     rows : ndarray, shape (n, 7)
         The numbers of each ``v`` line, padded with NaN.
     uvs : ndarray, shape (n, 2)
@@ -94,10 +152,6 @@ def parse(text: np.ndarray) -> tuple:
     others : ndarray, shape (n, 3)
         For each line that starts with ``m`` or ``u``: its start, its end, and the faces before it.
     """
-    # Upper bounds from the shortest spelling of each; pages never written to cost no memory.
-    rows, uvs = np.empty((len(text) // 8 + 1, 7)), np.empty((len(text) // 3 + 1, 2))
-    corners, counts = np.empty((len(text) // 2, 2), np.int32), np.empty(len(text) // 2, np.int32)
-    others = np.empty((len(text) // 2, 3), np.int64)
     n_rows = n_uvs = n_corners = n_faces = n_others = at = 0
     fault = -1
     while at < len(text) - 4 and fault < 0:
@@ -145,11 +199,15 @@ def parse(text: np.ndarray) -> tuple:
             others[n_others, 0], others[n_others, 1], others[n_others, 2] = start, at, n_faces
             n_others += 1
         at += 1
-    return (
-        fault,
-        rows[:n_rows],
-        uvs[:n_uvs],
-        corners[:n_corners],
-        counts[:n_faces],
-        others[:n_others],
-    )
+    return fault, n_rows, n_uvs, n_corners, n_faces, n_others
+
+
+@kernel
+def list_starts(values: np.ndarray) -> np.ndarray:
+    """Return where each whole list starts, of lists that stand in a row with their length first."""
+    starts, count, at = np.empty(len(values), np.int64), 0, 0
+    while at < len(values) and 0 <= values[at] < len(values) - at:
+        starts[count] = at
+        count += 1
+        at += int(values[at]) + 1
+    return starts[:count]
