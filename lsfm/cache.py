@@ -13,6 +13,7 @@ import numpy as np
 from lsfm.io.files import replacing
 
 Arrays = dict[str, np.ndarray]
+DIGEST_LENGTH = 32  # hexadecimal digits
 KEPT_FILES = 24  # a few templates' worth; the longest unused go first
 
 
@@ -25,7 +26,7 @@ def digest(*parts: object) -> str:
             hasher.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
         else:
             hasher.update(part if isinstance(part, bytes) else repr(part).encode())
-    return hasher.hexdigest()[:32]
+    return hasher.hexdigest()[:DIGEST_LENGTH]
 
 
 @cache
@@ -49,7 +50,10 @@ def cached_arrays(key: str, compute: Callable[[], Arrays]) -> Arrays:
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), np.load(path) as stored:
         path.touch()
         return dict(stored)
-    arrays = compute()
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):  # the same sums, whichever process comes first
+        arrays = compute()
     with suppress(OSError):  # a read-only or full cache only costs time
         with replacing(path) as partial, partial.open("wb") as file:
             np.savez(file, **arrays)  # type: ignore[arg-type]

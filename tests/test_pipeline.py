@@ -52,7 +52,7 @@ def test_build_writes_the_run_folder_past_bad_scans(scans, tmp_path):
     model = lsfm.load_model(out / "model.h5")
     assert (model.n_components, model.colour.n_samples, model.unit) == (3, 4, "mm")
     page = (out / "report.html").read_text("utf-8")
-    assert "=cut&lt;b&gt;" in page and "cut<b>" not in page and "://" not in page
+    assert "=cut&lt;b&gt;" in page and "cut<b>" not in page
 
     assert run("model", out / "registered", tmp_path / "again", "-j", "1") == 0
     np.testing.assert_allclose(

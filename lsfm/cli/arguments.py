@@ -1,6 +1,6 @@
 """What the commands share: how one is declared, and the options of a pipeline."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,10 @@ def running_options(parser: ArgumentParser) -> None:
     """Add the options of any pipeline."""
     add = parser.add_argument
     add("-j", "--jobs", type=int, default=-1, metavar="N", help="workers (default: all cores)")
+    add("--cluster", metavar="ADDRESS", help="run on the workers of this Dask scheduler")
+    text = "give up on a scan after so long (default: 900)"
+    add("--timeout", type=float, default=SUPPRESS, metavar="SECONDS", help=text)
+    add("--in-process", action="store_true", help="use no worker process, for debugging")
     add("--unit", help="mm, cm, m, inch, um or unknown (default: told from the size of each face)")
     metadata_option(parser)
 
@@ -49,10 +53,12 @@ def pipeline_arguments(options: Namespace) -> dict[str, Any]:
     """Return the keywords of `Pipeline` for `running_options` and `landmarks_option`."""
     return {
         "n_jobs": options.jobs,
+        "isolation": "none" if options.in_process else "fork",
+        "cluster": options.cluster,
         "unit": options.unit,
         "metadata": options.metadata,
         "landmarks": getattr(options, "landmarks", None),
-    }
+    } | ({"timeout": options.timeout} if "timeout" in options else {})
 
 
 def refuse_existing(*paths: Path) -> None:

@@ -10,12 +10,14 @@ from lsfm.errors import CohortError
 from lsfm.io.files import PathLike
 from lsfm.mesh import Mesh
 from lsfm.model.cohort import Cohort
+from lsfm.model.deviations import ColourDeviations, Deviations, ShapeDeviations
 from lsfm.model.linear import unmixing
 from lsfm.model.morphable import ColourModel, MorphableModel
 from lsfm.model.pca import principal_components
-from lsfm.model.rows import Rows, blocks, each_row
+from lsfm.model.rows import blocks
 from lsfm.step import Estimator
 
+Statistics = tuple[np.ndarray, np.ndarray, np.ndarray | None]
 IDENTICAL = 1e-12  # a mean square deviation below this share of the mean's own square is rounding
 
 
@@ -62,16 +64,14 @@ class ModelBuilder(Estimator, ABC):
                 f"a model needs at least 2 usable meshes, but there are {len(cohort)}"
             )
         mean, matrices, unit = cohort.aligned(self.keep_size)
-        deviations = (shape @ matrix - mean for shape, matrix in zip(cohort.each_shape(), matrices))
-        data, total_variance = _matrix(deviations, cohort)
+        deviations = ShapeDeviations(cohort, mean, matrices)
+        total_variance = deviations.total_variance
         if total_variance < IDENTICAL * np.vdot(mean, mean):
             raise CohortError(
                 f"all {len(cohort)} meshes are identical in shape; a model needs two that differ"
             )
-        statistics = self._statistics(data)
-        del data
         return MorphableModel(
-            **_as_fields(mean, *statistics),
+            **_as_fields(mean, *self._learn(deviations)),
             total_variance=total_variance,
             n_samples=len(cohort),
             triangles=cohort.triangles,
@@ -81,7 +81,10 @@ class ModelBuilder(Estimator, ABC):
             keeps_size=self.keep_size,
         )
 
-    def _statistics(self, data: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    def _learn(self, deviations: Deviations) -> Statistics:
+        return self._statistics(deviations.matrix())
+
+    def _statistics(self, data: np.ndarray) -> Statistics:
         """Return unit components, and the variances and covariance of the data's codes."""
         data.flags.writeable = False
         basis = np.array(self.learn_basis(data), np.float32)
@@ -98,27 +101,15 @@ class ModelBuilder(Estimator, ABC):
         return basis, np.diag(covariance), covariance
 
     def _colour_model(self, cohort: Cohort) -> ColourModel | None:
-        rows = np.array([member.colour_row for member in cohort.members if member.colour_row >= 0])
+        rows = [member.colour_row for member in cohort.members if member.colour_row >= 0]
         if len(rows) < 2:
             return None
-        # Where no scan saw a vertex, the colours that were filled in are all there is.
-        total, weight = (
-            np.zeros((cohort.colours.shape[1] // 4, 3)),
-            np.zeros((cohort.colours.shape[1] // 4, 1)),
-        )
-        for row in each_row(cohort.colours, rows):
-            share = row.reshape(-1, 4)[:, 3:] + 1e-9
-            total += share * row.reshape(-1, 4)[:, :3]
-            weight += share
-        mean = total / weight
-        packed = (row.reshape(-1, 4) for row in each_row(cohort.colours, rows))
-        data, total_variance = _matrix(
-            ((row[:, :3] - mean) * (row[:, 3:] / 255) for row in packed), cohort
-        )
+        deviations = ColourDeviations(cohort, rows)
+        mean, total_variance = deviations.mean, deviations.total_variance
         basis, variances = np.empty((0, mean.size), np.float32), np.empty(0)
         if total_variance > IDENTICAL * mean.size:
-            basis, variances = principal_components(data, None)
-        fields = _as_fields(mean / 255, basis, variances, None)
+            basis, variances = principal_components(deviations, None)
+        fields = _as_fields(mean, basis, variances, None)
         return ColourModel(**fields, total_variance=total_variance, n_samples=len(rows))
 
 
@@ -141,25 +132,19 @@ class PCABuilder(ModelBuilder):
     def learn_basis(self, data: np.ndarray) -> np.ndarray:
         return principal_components(data, self.n_components)[0]
 
-    def _statistics(self, data: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    def _learn(self, deviations: Deviations) -> Statistics:
         if type(self).learn_basis is not PCABuilder.learn_basis:
-            return super()._statistics(data)
-        return *principal_components(data, self.n_components), None
-
-
-def _matrix(deviations: Iterable[np.ndarray], cohort: Cohort) -> tuple[np.ndarray, float]:
-    """Return the deviations as rows, and their total variance."""
-    rows, squares = Rows(np.float32, cohort.scratch), []
-    for deviation in deviations:
-        rows.append(deviation)
-        squares.append(np.vdot(deviation, deviation))
-    return rows.matrix(), float(np.sum(squares) / (len(squares) - 1))
+            return super()._learn(deviations)
+        return *principal_components(deviations, self.n_components), None
 
 
 def _as_fields(
     mean: np.ndarray, basis: np.ndarray, variances: np.ndarray, covariance: np.ndarray | None
 ) -> dict[str, Any]:
-    components = basis.reshape(len(basis), *mean.shape)
+    # A model adopts an array that owns its data and is read-only, and would copy any other.
+    components = np.require(basis, np.float32, ["C", "O", "W"])
+    components.resize((len(basis), *mean.shape), refcheck=False)
+    components.flags.writeable = False
     return {
         "mean": mean,
         "components": components,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from operator import length_hint
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,10 +15,15 @@ from lsfm.geometry.colour import vertex_colours
 from lsfm.geometry.procrustes import centroid_size, nearest_rotation, procrustes
 from lsfm.io.files import PathLike
 from lsfm.io.meshes import as_mesh
-from lsfm.mesh import Mesh
-from lsfm.model.rows import Rows, each_row
+from lsfm.mesh import Mesh, frozen
+from lsfm.model import passes
+from lsfm.model.rows import Rows, each_row, require_space, spilled
 from lsfm.template import face_frame
 from lsfm.units import UNKNOWN, millimetres, unit_of_landmarks
+
+BYTES_PER_VERTEX = 16  # of a member with colour
+MOST_ROUNDS = 20  # of Procrustes analysis; faces take three or four
+SETTLED = 1e-7  # the change of the mean, as a share of its size, that float32 rows cannot show
 
 
 class Member(NamedTuple):
@@ -77,46 +83,48 @@ class Cohort:
 
     @classmethod
     def gather(
-        cls, meshes: Iterable[Mesh | PathLike] | Cohort, scratch: Path | None = None
+        cls,
+        meshes: Iterable[Mesh | PathLike] | Cohort,
+        scratch: Path | None = None,
+        count: int | None = None,
     ) -> Cohort:
-        """Read meshes, or paths of them, once. Raises `CohortError` unless they correspond."""
+        """Read meshes, or paths of them, once. Raises `CohortError` unless they correspond.
+
+        If their `count` is given, or the iterable has a length, a disk that is too small for them
+        is refused at the first.
+        """
         if isinstance(meshes, Cohort):
             return meshes
+        count = count or length_hint(meshes)
         shapes, colours = Rows(np.float32, scratch), Rows(np.uint8, scratch)
         members: list[Member] = []
         first, n_coloured = None, 0
         for row, item in enumerate(meshes):
             mesh = as_mesh(item)
-            first = first or mesh
+            if first is None:
+                first, each = mesh, BYTES_PER_VERTEX if mesh.has_colour else 12
+                needed = spilled(count * len(mesh.vertices) * each)
+                require_space(scratch, needed, f"{count:,} meshes")
             name = mesh.id or f"{row:06d}"
-            centre = np.full(len(mesh.vertices), 1 / len(mesh.vertices)) @ mesh.vertices
-            size = _checked_size(mesh, name, first)
-            shapes.append((mesh.vertices - centre) / size)
-            if (tints := vertex_colours(mesh)) is not None:
-                packed = np.empty((len(tints), 4), np.uint8)
-                packed[:, :3], packed[:, 3] = (
-                    tints * 255 + 0.5,
-                    True if mesh.observed is None else mesh.observed,
-                )
+            shape, centre, size = _normalised(mesh, name, first)
+            shapes.append(shape)
+            if (packed := _packed_colours(mesh)) is not None:
                 colours.append(packed)
                 n_coloured += 1
-            landmarks = None if mesh.landmarks is None else (mesh.landmarks - centre) / size
-            colour_row = -1 if tints is None else n_coloured - 1
             members.append(
                 Member(
                     name,
                     row,
-                    colour_row,
+                    -1 if packed is None else n_coloured - 1,
                     size,
                     mesh.unit or unit_of_landmarks(mesh.landmarks),
-                    landmarks,
+                    None if mesh.landmarks is None else (mesh.landmarks - centre) / size,
                     mesh.metadata,
                 )
             )
-        triangles = np.empty((0, 3), np.int32) if first is None else first.triangles
         return cls(
             sorted(members, key=lambda m: m.id),
-            triangles,
+            np.empty((0, 3), np.int32) if first is None else first.triangles,
             shapes.matrix(),
             colours.matrix(),
             scratch=scratch,
@@ -133,8 +141,10 @@ class Cohort:
 
     def each_shape(self) -> Iterator[np.ndarray]:
         """Yield each member's row, shape (n_vertices, 3)."""
-        rows = each_row(self.shapes, np.array([member.row for member in self.members]))
-        return (row.reshape(-1, 3).astype(float) for row in rows)
+        return (row.reshape(-1, 3).astype(float) for row in self._each_row())
+
+    def _each_row(self) -> Iterator[np.ndarray]:
+        return each_row(self.shapes, np.array([member.row for member in self.members]))
 
     def aligned(self, keep_size: bool = False) -> Aligned:
         """Align all members to their common mean, which has the cohort's mean size.
@@ -148,19 +158,21 @@ class Cohort:
         mean_size = float(np.nanmean(sizes))
         sizes = np.nan_to_num(sizes, nan=mean_size)
         reference = next(self.each_shape())
-        for _ in range(20):
-            total, matrices = np.zeros_like(reference), np.empty((len(self), 3, 3))
-            for index, shape in enumerate(self.each_shape()):
-                cross = shape.T @ reference / len(shape)
+        for _ in range(MOST_ROUNDS):
+            planes = np.ascontiguousarray(reference.T / len(reference))
+            summed, matrices = np.zeros_like(planes), np.empty((len(self), 3, 3))
+            for index, row in enumerate(self._each_row()):
+                cross = passes.cross_products(row, planes)
                 rotation = nearest_rotation(cross)
                 # Without size, each shape goes equally far along the mean: the tangent space.
                 scale = (
                     sizes[index] if keep_size else mean_size / max(np.vdot(rotation, cross), 0.1)
                 )
                 matrices[index] = scale * rotation
-                total += shape @ (matrices[index] / len(self))
+                passes.add_turned(row, matrices[index], summed)
+            total = summed.T / len(self)
             reference, before = total / centroid_size(total), reference
-            if centroid_size(reference - before) < 1e-7:
+            if centroid_size(reference - before) < SETTLED:
                 break
         turn = self._orientation(total, matrices)
         return Aligned(total @ turn, matrices @ turn, unit)
@@ -186,9 +198,19 @@ class Cohort:
         return nearest_rotation(matrices.sum(axis=0)).T
 
 
-def _checked_size(mesh: Mesh, name: str, first: Mesh) -> float:
-    if mesh.vertices.shape != first.vertices.shape or not np.array_equal(
-        mesh.triangles, first.triangles
+def _packed_colours(mesh: Mesh) -> np.ndarray | None:
+    if (colours := vertex_colours(mesh)) is None:
+        return None
+    observed = np.ones(len(colours), bool) if mesh.observed is None else mesh.observed
+    row = np.empty(4 * len(colours), np.uint8)
+    passes.pack_colours(frozen(colours, np.float32).reshape(-1), frozen(observed, bool), row)
+    return row
+
+
+def _normalised(mesh: Mesh, name: str, first: Mesh) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return a mesh's row, centre and size, or raise if it cannot join the first mesh."""
+    if mesh.vertices.shape != first.vertices.shape or not (
+        mesh.triangles is first.triangles or np.array_equal(mesh.triangles, first.triangles)
     ):
         differ = (
             "other triangles"
@@ -199,10 +221,13 @@ def _checked_size(mesh: Mesh, name: str, first: Mesh) -> float:
             f"{name} has another topology than {first.id or 'the first mesh'} ({differ}); "
             "register the meshes first"
         )
-    size = centroid_size(mesh.vertices)
+    if not len(mesh.vertices):
+        raise CohortError(f"{name} has no vertices")
+    row = np.empty(mesh.vertices.size, np.float32)
+    centre, size = passes.normalise(mesh.vertices.reshape(-1), row)
     if not 0 < size < np.inf:
         raise CohortError(
             f"{name} has "
             + ("all its vertices in one place" if size == 0 else "NaN or infinite vertices")
         )
-    return size
+    return row, centre, size

@@ -1,4 +1,11 @@
-"""Principal components of a matrix that is far wider than it is tall, and may lie on disk."""
+"""Principal components of a matrix that is far wider than it is tall, and may lie on disk.
+
+They come from the matrix of the rows' dot products, which one pass over the columns gives. Nothing
+is sampled, so the result is exact to rounding whatever the spectrum.
+"""
+
+from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import eigh
@@ -9,52 +16,92 @@ from lsfm.model.rows import blocks, column_block
 
 DEFAULT_SHARE = 0.997  # as in the models that Booth et al. released
 DEFAULT_MOST = 500  # 320 MB at 53,000 vertices
-EXACT_ROWS = 1500  # up to here products are taken in double precision
-ROUNDING = 1e-11  # variances below this share of the first are float32 noise
+CHEAP_PRODUCTS = 1e10  # so many take a quarter of a second in double precision
+ROUNDING = 1e-11  # variances below this share of the first are the noise of float32 data
+# Products in single precision are twice as fast. They move each variance by up to about 1e-7 of
+# the total over the root of the number of rows, so they serve for variances well above that.
+SINGLE_ROUNDING = 1e-6
 
 
-def gram_matrix(data: np.ndarray) -> np.ndarray:
-    """Return the lower triangle of ``data @ data.T``."""
-    syrk, dtype = (dsyrk, np.float64) if len(data) <= EXACT_ROWS else (ssyrk, np.float32)
-    gram = np.zeros((len(data), len(data)), dtype, order="F")
+class Computed(Protocol):
+    """A matrix whose columns are computed when they are asked for."""
+
+    shape: tuple[int, int]
+
+    def columns(self, columns: slice) -> np.ndarray:
+        """Return some columns; their start and number are multiples of three."""
+
+
+Matrix = np.ndarray | Computed
+
+
+def _column_blocks(data: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
     for columns in blocks(data, 1):
-        block = column_block(data, columns).astype(dtype, copy=False)
-        gram = syrk(1.0, block.T, 1.0, gram, trans=True, lower=True, overwrite_c=True)
+        is_array = isinstance(data, np.ndarray)
+        yield columns, column_block(data, columns) if is_array else data.columns(columns)  # type: ignore[arg-type, union-attr]
+
+
+def gram_matrix(data: Matrix, double: bool) -> np.ndarray:
+    """Return the lower triangle of ``data @ data.T``. Blocks are summed in double precision."""
+    n = data.shape[0]
+    gram = np.zeros((n, n), order="F")
+    part = np.zeros((0, 0) if double else (n, n), np.float32, order="F")
+    for _, block in _column_blocks(data):
+        if double:
+            gram = dsyrk(1.0, block.T, 1.0, gram, trans=True, lower=True, overwrite_c=True)
+        else:
+            part = ssyrk(1.0, block.T, 0.0, part, trans=True, lower=True, overwrite_c=True)
+            gram += part
+        del block
     return gram
 
 
 def principal_components(
-    data: np.ndarray, n_components: int | float | None
+    data: Matrix, n_components: int | float | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return orthonormal rows, each with its largest entry positive, and their variances.
 
     `data` is centred, with a row per sample. See `PCABuilder` for `n_components`.
     """
-    n, is_count = len(data), isinstance(n_components, int | np.integer)
+    (n, width), is_count = data.shape, isinstance(n_components, int | np.integer)
     if n_components is not None and not (n_components >= 1 if is_count else 0 < n_components <= 1):
         raise CohortError(
             f"n_components must be a count, or a share above 0 and up to 1.0, not {n_components}"
         )
+    double = n * n * width < CHEAP_PRODUCTS or (not is_count and n_components == 1)
+    values, vectors, total = _spectrum(data, n_components, double)
+    if not double and values[-1] < SINGLE_ROUNDING * total / np.sqrt(n):
+        values, vectors, total = _spectrum(data, n_components, double := True)
+    rank = int(np.sum(values > ROUNDING * values[0]))
+    if is_count and n_components > rank:  # type: ignore[operator]
+        raise CohortError(
+            f"{n_components} components were asked for, but these {n} meshes vary in only "
+            f"{rank} ways"
+        )
+    values, dtype = values[:rank], np.float64 if double else np.float32
+    mixing = np.ascontiguousarray((vectors[:, :rank] / np.sqrt(values)).T, dtype)
+    components = np.empty((rank, width), np.float32)
+    for columns, block in _column_blocks(data):
+        np.matmul(mixing, block, out=components[:, columns])
+        del block
+    for row in components:
+        if row.max() < -row.min():
+            np.negative(row, out=row)
+    return components, values / (n - 1)
+
+
+def _spectrum(
+    data: Matrix, n_components: int | float | None, double: bool
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Return the wanted eigenvalues of the rows' products, their vectors, and the sum of all."""
+    n, is_count = data.shape[0], isinstance(n_components, int | np.integer)
     most = int(n_components) if is_count else DEFAULT_MOST if n_components is None else n  # type: ignore[arg-type]
-    gram = gram_matrix(data)
-    total = np.trace(gram, dtype=float)
+    most = max(1, min(most, n - 1))
+    gram = gram_matrix(data, double)
+    total = float(np.trace(gram))
     subset = None if 4 * most > n else (n - most, n - 1)
     values, vectors = eigh(gram, overwrite_a=True, check_finite=False, subset_by_index=subset)
-    values, vectors = values[::-1].astype(float), vectors[:, ::-1]
-    rank = min(
-        int(np.sum(values > max(ROUNDING, 10 * np.finfo(gram.dtype).eps) * values[0])), n - 1
-    )
-    if is_count and most > rank:
-        raise CohortError(
-            f"{most} components were asked for, but these {n} meshes vary in only {rank} ways"
-        )
+    values, vectors = values[::-1][:most], vectors[:, ::-1]
     if not is_count:
-        enough = np.searchsorted(np.cumsum(values), (n_components or DEFAULT_SHARE) * total) + 1
-        most = min(int(enough), most, rank)
-    mixing = np.ascontiguousarray((vectors[:, :most] / np.sqrt(values[:most])).T, gram.dtype)
-    components = np.empty((most, data.shape[1]), np.float32)
-    for columns in blocks(data, 1):
-        components[:, columns] = mixing @ column_block(data, columns)
-    for row in components:
-        row *= np.sign(row[np.abs(row).argmax()])
-    return components, values[:most] / (n - 1)
+        most = int(np.searchsorted(np.cumsum(values), (n_components or DEFAULT_SHARE) * total)) + 1
+    return values[:most], vectors[:, :most], total

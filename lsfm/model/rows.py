@@ -1,16 +1,35 @@
 """Matrices with a row per scan, which move to disk when they outgrow memory."""
 
 import mmap
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-IN_MEMORY_BYTES = 700 << 20
+from lsfm.errors import LsfmError
+
+IN_MEMORY_BYTES = 32 << 20  # beyond this the system's file cache serves as well, and can give way
 BLOCK_BYTES = 128 << 20
+
+
+def spilled(n_bytes: int) -> int:
+    """Return the room on disk that rows of this size take."""
+    return n_bytes if n_bytes > IN_MEMORY_BYTES else 0
+
+
+def require_space(folder: Path | None, n_bytes: int, purpose: str) -> None:
+    """Raise unless a folder, or else that for temporary files, has so much room."""
+    place = folder or tempfile.gettempdir()
+    if n_bytes > (free := shutil.disk_usage(place).free):
+        advice = "make room" if folder else "make room, or set TMPDIR to a larger disk"
+        raise LsfmError(
+            f"the disk is too small: {purpose} need about {n_bytes / 1e6:,.0f} MB in {place}, "
+            f"and {free / 1e6:,.0f} MB are free; {advice}"
+        )
 
 
 class Rows:
@@ -24,10 +43,13 @@ class Rows:
     def append(self, row: np.ndarray) -> None:
         """Add a row."""
         self._count += 1
-        self._memory += np.ascontiguousarray(row, self.dtype).reshape(-1).data
-        if self._file is None and len(self._memory) > IN_MEMORY_BYTES:
-            self._file = tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
+        content = np.ascontiguousarray(row, self.dtype).reshape(-1).data
         if self._file is not None:
+            self._file.write(content)
+            return
+        self._memory += content
+        if spilled(len(self._memory)):
+            self._file = tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115
             self._file.write(self._memory)
             self._memory = bytearray()
 
@@ -42,16 +64,16 @@ class Rows:
             return np.memmap(self._file, self.dtype, "r+").reshape(self._count, -1)
 
 
-def release(matrix: np.ndarray) -> None:
+def release(matrix: Any) -> None:
     """Hand the pages of a matrix on disk back to the system; its values stay as they are."""
     mapping = getattr(matrix, "_mmap", None)
     if mapping is not None and hasattr(mmap, "MADV_DONTNEED"):
         mapping.madvise(mmap.MADV_DONTNEED)
 
 
-def blocks(matrix: np.ndarray, axis: int) -> Iterator[slice]:
+def blocks(matrix: Any, axis: int) -> Iterator[slice]:
     """Yield slices along an axis that each fit easily in memory."""
-    step = max(1, BLOCK_BYTES // (4 * max(matrix.shape[1 - axis], 1)))
+    step = 3 * max(1, BLOCK_BYTES // (12 * max(matrix.shape[1 - axis], 1)))  # whole vertices
     for start in range(0, matrix.shape[axis], step):
         yield slice(start, min(start + step, matrix.shape[axis]))
         release(matrix)
@@ -59,8 +81,9 @@ def blocks(matrix: np.ndarray, axis: int) -> Iterator[slice]:
 
 def each_row(matrix: np.ndarray, indices: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the chosen rows in turn, without keeping those on disk in memory."""
+    plain = np.asarray(matrix)
     for count, index in enumerate(indices):
-        yield np.asarray(matrix[index])
+        yield plain[index]
         if count % 128 == 127:
             release(matrix)
     release(matrix)

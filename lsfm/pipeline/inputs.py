@@ -3,17 +3,19 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sized
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from lsfm.cache import digest
 from lsfm.errors import LsfmError
-from lsfm.io.files import PathLike, file_stamp
+from lsfm.io.files import PathLike
 from lsfm.io.landmarks import find_landmark_files
-from lsfm.io.meshes import MeshFile, MeshFolder, read_meshes
+from lsfm.io.meshes import MeshFile, MeshFolder, as_mesh, read_meshes
 from lsfm.mesh import Mesh
 from lsfm.pipeline.fingerprint import fingerprint
 from lsfm.pipeline.run_folder import RunFolder
+from lsfm.pipeline.seals import content_of, seal
 from lsfm.pipeline.task import Reader, Task
 
 logger = logging.getLogger("lsfm")
@@ -49,7 +51,7 @@ def tasks_for(
     """Yield a task per source. Each of `recipes` names some steps, and gives the task a key."""
     given = {} if landmarks is None else find_landmark_files(landmarks)
     taken: set[str] = set()
-    for index, (name, source) in enumerate(sources):
+    for index, (name, source) in enumerate(_without_results(sources, folder)):
         id = _distinct(name or f"{index:06d}", taken)
         files = given.pop(id.casefold(), [])
         keys = []
@@ -58,17 +60,34 @@ def tasks_for(
             own = folder.landmarks(id)
             files = [path for path in files if path.resolve() != own.resolve()]
             files = files or ([own] if folder.is_foreign(own) else [])
-            content = (
-                file_stamp(source.path) if isinstance(source, MeshFile) else fingerprint(source)
-            )
-            stamps = [file_stamp(path) for path in files]
-            keys = [digest(recipe, content, stamps) for recipe in recipes]
+            points = [(path.name, content_of(seal(path))) for path in files]
+            # What a mesh file holds is sealed by the worker that reads it.
+            content = source.path.name if isinstance(source, MeshFile) else _content(source)
+            keys = [digest(recipe, content, points) for recipe in recipes]
         yield Task(id, source, tuple(files), tuple(keys))
     if given:
         names = [path.name for paths in given.values() for path in paths]
         logger.warning(
             "%d landmark files match no scan's ID: %s", len(names), ", ".join(names[:10])
         )
+
+
+def _without_results(sources: Iterable[Source], folder: RunFolder | None) -> Iterator[Source]:
+    """Pass over the run's own meshes, which a search for files below the scans' folder finds."""
+    results = None if folder is None else folder.registered("any").parent.resolve()
+    for name, source in sources:
+        is_file = isinstance(source, MeshFile)
+        if results and is_file and source.path.parent.resolve().is_relative_to(results):
+            logger.info("%s is a result of this run folder, and no input", source.path)
+        else:
+            yield name, source
+
+
+def _content(source: Any) -> str:
+    with suppress(LsfmError):  # the worker gives the reason
+        if hasattr(source, "vertices") or hasattr(source, "points"):  # its caches are no content
+            source = as_mesh(source)
+    return fingerprint(source)
 
 
 def _distinct(name: str, taken: set[str]) -> str:

@@ -4,28 +4,27 @@ from __future__ import annotations
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import replace
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from lsfm.cache import code_digest, digest
 from lsfm.display import Displayed
-from lsfm.errors import CohortError, LsfmError
+from lsfm.errors import CohortError
 from lsfm.io.files import PathLike
 from lsfm.io.metadata import MetadataTable, read_metadata
 from lsfm.mesh import Mesh
-from lsfm.model.cohort import Cohort
-from lsfm.pipeline.executor import Result, count_workers, run_here, run_in_processes
+from lsfm.pipeline.executor import Result, open_pool, run
 from lsfm.pipeline.fingerprint import fingerprint
 from lsfm.pipeline.inputs import Inputs, sources_of, tasks_for
+from lsfm.pipeline.modelling import Modelled, check_is_mesh, model_of, stored_model_of
 from lsfm.pipeline.outcome import Outcome
+from lsfm.pipeline.records import Records
 from lsfm.pipeline.run_folder import MODEL, REPORT, TABLE, RunFolder
+from lsfm.pipeline.seals import content_of
+from lsfm.pipeline.space import SpaceCheck
 from lsfm.pipeline.stages import Stages
-from lsfm.pipeline.summary import write_summary
-from lsfm.pipeline.task import Worker, reader_of
+from lsfm.pipeline.task import Product, Task, Worker, reader_of
 from lsfm.step import Estimator
 from lsfm.units import check_unit
 
@@ -59,6 +58,13 @@ class Pipeline(Estimator, Displayed):
         Whether to show a bar. By default, in a terminal or a notebook.
     timeout : float
         Seconds after which a worker process gives up on a scan.
+    isolation : {"auto", "spawn", "fork", "none"}
+        Where steps run. ``"spawn"`` is in new processes, where a crash or a hang costs only its
+        scan. ``"fork"`` is the same with no time lost on starting, for a program with no threads or
+        GPU of its own; it spawns except on Linux. ``"none"`` is in this process, for debugging.
+        ``"auto"`` is ``"none"`` if `n_jobs` is 1, and else ``"spawn"``.
+    cluster : str or distributed.Client, optional
+        A Dask scheduler's address, or a client. Steps on one mesh then run on its workers.
 
     Attributes
     ----------
@@ -82,6 +88,8 @@ class Pipeline(Estimator, Displayed):
         unit: str | None = None,
         progress: bool | None = None,
         timeout: float = 900.0,
+        isolation: str = "auto",
+        cluster: Any = None,
     ) -> None:
         self.steps = steps
         self.n_jobs = n_jobs
@@ -91,6 +99,8 @@ class Pipeline(Estimator, Displayed):
         self.unit = unit
         self.progress = progress
         self.timeout = timeout
+        self.isolation = isolation
+        self.cluster = cluster
 
     def fit(self, meshes: Inputs) -> MorphableModel | None:
         """Run all steps, and return the model; None if the last step is no builder.
@@ -105,28 +115,22 @@ class Pipeline(Estimator, Displayed):
         CohortError
             If too few scans are usable. The run folder keeps the work that was done.
         """
-        stages, folder, model = Stages.of(self.steps), self._folder(), None
-        with folder.opened() if folder else nullcontext():
-            if folder:
-                for name in [TABLE, REPORT] + [MODEL] * bool(stages.builder):
-                    folder.check_free(folder.path / name)
-            results = self._run(meshes, stages, folder, want_results=stages.needs_cohort)
-            cohort = Cohort.gather(self._finite_meshes(results), folder.state if folder else None)
+        stages = Stages.of(self.steps)
+        with self._records() as records:
+            if records:
+                self._check_free(records, stages)
+            results = self._run(meshes, stages, records, stages.needs_cohort, in_order=False)
             try:
-                if all(outcome.status == "failed" for outcome in self.outcomes_):
-                    raise CohortError("no scan was usable")
-                model = self._model(cohort, stages)
-                if folder and model is not None:
-                    with folder.writing(folder.path / MODEL) as partial:
-                        model.save(partial)
-                if folder:  # only now, so that a run on the wrong folder removes nothing
-                    folder.forget_all_but([outcome.id for outcome in self.outcomes_])
+                with closing(results):
+                    modelled = self._model(results, stages, records)
             except CohortError as error:
-                raise CohortError(f"{error}{self._what_went_wrong(folder)}") from None
-            finally:
-                if folder and self.outcomes_:
-                    write_summary(folder, self.outcomes_, model, stages.only_landmarks)
-        return model
+                if records and self.outcomes_:
+                    self._summarise(records, stages, Modelled())
+                raise CohortError(f"{error}{self._what_went_wrong(records)}") from None
+            if records:  # only now, so that a run on the wrong folder removes nothing
+                records.forget_all_but([outcome.id for outcome in self.outcomes_])
+                self._summarise(records, stages, modelled)
+        return modelled.model
 
     def transform(self, meshes: Inputs) -> Iterator[Any]:
         """Yield the result of the per-mesh steps for each usable input, lazily and in order.
@@ -134,55 +138,85 @@ class Pipeline(Estimator, Displayed):
         Pruners and the builder are not run, and a run folder's table, report and model stay as
         they are. Failures are logged and listed in `outcomes_`.
         """
-        stages, folder = Stages.of(self.steps), self._folder()
-        with folder.opened() if folder else nullcontext():
-            yield from self._run(meshes, stages, folder, want_results=True)
+        stages = Stages.of(self.steps)
+        with (
+            self._records() as records,
+            closing(self._run(meshes, stages, records, True, in_order=True)) as results,
+        ):
+            for outcome, result in results:
+                yield records.folder.mesh(outcome) if records and outcome.has_mesh else result
 
-    def _folder(self) -> RunFolder | None:
-        return None if self.workdir is None else RunFolder(self.workdir)
+    @contextmanager
+    def _records(self) -> Iterator[Records | None]:
+        if self.workdir is None:
+            yield None
+        else:
+            with (folder := RunFolder(self.workdir)).opened():
+                yield Records(folder)
+
+    @staticmethod
+    def _check_free(records: Records, stages: Stages) -> None:
+        for name in ("model", "summary"):  # their seals save reading the files
+            records.recall_result(name)
+        for name in [TABLE, REPORT] + [MODEL] * bool(stages.builder):
+            records.folder.check_free(records.folder.path / name)
 
     def _run(
-        self, meshes: Inputs, stages: Stages, folder: RunFolder | None, want_results: bool
-    ) -> Iterator[Any]:
+        self,
+        meshes: Inputs,
+        stages: Stages,
+        records: Records | None,
+        wants_meshes: bool,
+        in_order: bool,
+    ) -> Generator[Result, None, None]:
+        """Yield the outcome of each usable input, with its result unless that is stored."""
+        self.outcomes_: list[Outcome] = []
         sources, total = sources_of(meshes, reader_of(stages.per_mesh))
         table = MetadataTable({}) if self.metadata is None else read_metadata(self.metadata)
+        folder = records.folder if records else None
+        stores_meshes = wants_meshes or not stages.only_landmarks
+        worker = Worker(stages.per_mesh, check_unit(self.unit), bool(folder), stores_meshes)
+        space = SpaceCheck(records, stages, total, builds=not in_order)
         recipes = [digest(code_digest(), self.unit)]  # one for each step, with those before it
         for step in stages.per_mesh if folder else ():
             recipes.append(digest(recipes[-1], fingerprint(step)))
-        stores_meshes = want_results or not stages.only_landmarks
 
-        def jobs() -> Iterator[Any]:
+        def jobs() -> Iterator[Task | Result]:
             for task in tasks_for(sources, self.landmarks, folder, recipes):
-                known = folder.recall(task.id, task.keys[-1], stores_meshes) if folder else None
-                yield task if known is None else (known, None)
+                job = records.recall(task, stores_meshes) if records else task
+                if isinstance(job, Outcome):
+                    yield job, None
+                elif not worker.steps and isinstance(job.source, Mesh):  # not worth a journey
+                    yield finish(job, worker(job))
+                else:
+                    space.before_work()
+                    yield job
 
-        worker = Worker(stages.per_mesh, folder, check_unit(self.unit), stores_meshes)
-        n_workers = count_workers(self.n_jobs)
-        if n_workers == 1 or total == 1:
-            results = run_here(worker, jobs())
-        else:
-            results = run_in_processes(worker, jobs(), n_workers, self.timeout)
-        self.outcomes_: list[Outcome] = []
-        n_failed = 0
-        for outcome, result in self._with_bar(results, total):
-            self.outcomes_.append(outcome)
-            outcome.metadata |= table.rows.get(table.key_of(outcome.id) or "", {})
-            if isinstance(result, Mesh):
-                result = result.replace(metadata=outcome.metadata)
-            if outcome.status == "failed":
-                n_failed += 1
-                logger.log(
-                    logging.WARNING if n_failed <= NAMED_FAILURES else logging.INFO,
-                    "%s failed: %s",
-                    outcome.id,
-                    outcome.reason,
-                )
-            elif want_results:
-                yield folder.mesh(outcome) if folder and outcome.has_mesh else result
+        def finish(task: Task, product: Product) -> Result:
+            space.after_work(product.n_vertices)
+            return records.store(task, product) if records else product.outcome, product.result
+
+        pool = open_pool(worker, self.n_jobs, self.isolation, self.timeout, self.cluster)
+        positions, n_failed = {}, 0
+        with closing(pool):
+            results = self._with_bar(run(pool, jobs(), finish, in_order), total)
+            for position, (outcome, result) in results:
+                positions[outcome.id] = position
+                self.outcomes_.append(outcome)
+                outcome.metadata |= table.rows.get(table.key_of(outcome.id) or "", {})
+                if outcome.status == "failed":
+                    n_failed += 1
+                    level = logging.WARNING if n_failed <= NAMED_FAILURES else logging.INFO
+                    logger.log(level, "%s failed: %s", outcome.id, outcome.reason)
+                elif isinstance(result, Mesh):
+                    yield outcome, result.replace(metadata=outcome.metadata)
+                else:
+                    yield outcome, result
+        self.outcomes_.sort(key=lambda outcome: positions[outcome.id])
         if self.metadata is not None:
             table.warn_of_unmatched([outcome.id for outcome in self.outcomes_])
 
-    def _with_bar(self, results: Iterator[Result], total: int | None) -> Iterator[Result]:
+    def _with_bar(self, results: Iterator[Any], total: int | None) -> Iterator[Any]:
         if not (
             self.progress
             or (self.progress is None and (sys.stderr.isatty() or "ipykernel" in sys.modules))
@@ -192,32 +226,33 @@ class Pipeline(Estimator, Displayed):
 
         return iter(tqdm(results, total=total, unit="scan", smoothing=0.05))
 
-    def _finite_meshes(self, results: Iterator[Any]) -> Iterator[Mesh]:
-        for result in results:
-            if not isinstance(result, Mesh):
-                raise LsfmError(
-                    f"pruners and builders need meshes, but got a {type(result).__name__}"
-                )
-            if np.isfinite(result.vertices).all():
-                yield result
-            else:
-                self.outcomes_[-1].status, self.outcomes_[-1].reason = (
-                    "failed",
-                    "it has NaN or infinite vertices",
-                )
+    @staticmethod
+    def _model(results: Iterator[Result], stages: Stages, records: Records | None) -> Modelled:
+        if stages.needs_cohort and not records:
+            return model_of(results, stages)
+        usable = []
+        for outcome, result in results:
+            if stages.needs_cohort and not outcome.has_mesh:
+                check_is_mesh(result)
+            usable.append(outcome)
+        if not usable:
+            raise CohortError("no scan was usable")
+        if records and stages.needs_cohort:
+            return stored_model_of(usable, stages, records)
+        return Modelled()
 
-    def _model(self, cohort: Cohort, stages: Stages) -> MorphableModel | None:
-        if stages.template and stages.template.vertices.size == cohort.shapes.shape[1]:
-            cohort = replace(cohort, upright=stages.template.vertices)
-        for pruner in stages.pruners:
-            reasons, status = pruner.prune(cohort), getattr(pruner, "status", "pruned")
-            for outcome in self.outcomes_:
-                if outcome.id in reasons:
-                    outcome.status, outcome.reason = status, reasons[outcome.id]
-            cohort = cohort.subset(member.id not in reasons for member in cohort.members)
-        return stages.builder.build(cohort) if stages.builder else None
+    def _summarise(self, records: Records, stages: Stages, modelled: Modelled) -> None:
+        folder, model = records.folder, modelled.model
+        stored = None if model is None else content_of(folder.seal(folder.path / MODEL))
+        key = records.key_of(self.outcomes_, code_digest(), stored, stages.only_landmarks)
+        if records.recall_result("summary").get("key") != key:
+            from lsfm.pipeline.summary import write_summary
 
-    def _what_went_wrong(self, folder: RunFolder | None) -> str:
+            folder.written.clear()
+            write_summary(folder, self.outcomes_, model, stages.only_landmarks, modelled.cohort())
+            records.store_result("summary", folder.written, key=key)
+
+    def _what_went_wrong(self, records: Records | None) -> str:
         if not self.outcomes_:
             return ": no mesh files were found"
         lost = [outcome for outcome in self.outcomes_ if outcome.status != "ok"]
@@ -227,4 +262,5 @@ class Pipeline(Estimator, Displayed):
             if lost
             else ""
         )
-        return text + (f". The work so far is kept; see {folder.path / TABLE}" if folder else "")
+        kept = f". The work so far is kept; see {records.folder.path / TABLE}" if records else ""
+        return text + kept

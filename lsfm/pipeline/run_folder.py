@@ -1,33 +1,46 @@
 """The run folder: results for users, and in ``.lsfm`` what a rerun needs to skip finished work.
 
-Every file is written whole or not at all. Before one takes its place, a mark named after its path
-and content is left in ``.lsfm/own``. Only files with such a mark are ever replaced or removed.
+Every file is written whole or not at all, and only by the process that holds the folder's lock.
+Before a file takes its place, a mark named after its path and content is left in ``.lsfm/own``.
+Only files with such a mark are ever replaced or removed.
 """
 
-import json
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict
+import errno
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from lsfm.cache import digest
 from lsfm.errors import LsfmError
-from lsfm.io.files import PARTIAL_SUFFIX, PathLike, file_stamp, replacing, write_whole
+from lsfm.io.files import PARTIAL_SUFFIX, PathLike, replacing, write_whole
 from lsfm.io.meshes import RUN_FOLDER_MARK, MeshFile
 from lsfm.mesh import Mesh
 from lsfm.pipeline.outcome import Outcome
+from lsfm.pipeline.seals import Seal, content_of, seal
 
 VERSION = 1
 TABLE, MODEL, REPORT = "scans.csv", "model.h5", "report.html"
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # no scan's fault: the next would fail too
 
 
 class RunFolder:
-    """The files of one run."""
+    """The files of one run.
+
+    Attributes
+    ----------
+    written : list of str
+        The names, below the folder, of the results that this object wrote.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).absolute()
         self.state = self.path / RUN_FOLDER_MARK
+        self.written: list[str] = []
+        self._seals: dict[str, Seal] = {}
 
     def landmarks(self, id: str) -> Path:
         return self.path / "landmarks" / f"{id}.txt"
@@ -38,8 +51,12 @@ class RunFolder:
     def preview(self, id: str) -> Path:
         return self.state / "previews" / f"{digest(id)}.jpg"
 
-    def _record(self, id: str) -> Path:
-        return self.state / "scans" / f"{digest(id)}.json"
+    def observed_file(self, id: str) -> Path:
+        return self.state / "observed" / digest(id)
+
+    def name_of(self, path: Path) -> str:
+        """Return a path below the folder as it is recorded."""
+        return path.absolute().relative_to(self.path).as_posix()
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -49,7 +66,7 @@ class RunFolder:
         if self.path.exists() and not self.path.is_dir():
             raise LsfmError(f"{self.path} is a file, and the results need a folder")
         (self.state / "own").mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.state / "lock", timeout=0)
+        lock = FileLock(self.state / "lock", timeout=0, thread_local=False)
         try:
             lock.acquire()
         except Timeout:
@@ -58,25 +75,42 @@ class RunFolder:
             version = self.state / "version"
             if not version.exists():
                 write_whole(version, b"%d" % VERSION)
-            elif (found := int(version.read_text())) > VERSION:
+            elif (found := int(version.read_text() or 0)) > VERSION:
                 raise LsfmError(f"{self.path} has format version {found}; upgrade lsfm to use it")
-            for leftover in self.path.rglob(f".*{PARTIAL_SUFFIX}"):
-                leftover.unlink()
+            self._remove_partial_files()
             yield
+        except OSError as error:
+            if error.errno not in FULL_DISK:
+                raise
+            raise OSError(
+                error.errno,
+                f"{os.strerror(error.errno)} while writing to {self.path}. Finished work is kept: "
+                "make room, and run again",
+            ) from None
         finally:
             lock.release()
 
-    def _mark(self, path: Path, content: Path | bytes) -> Path:
-        name = path.absolute().relative_to(self.path).as_posix()
-        return (
-            self.state
-            / "own"
-            / digest(name, content if isinstance(content, bytes) else content.read_bytes())
-        )
+    def _remove_partial_files(self) -> None:
+        for parent, folders, names in os.walk(self.path):
+            if RUN_FOLDER_MARK in folders and Path(parent) != self.path:  # another run's folder
+                folders.clear()
+                continue
+            for name in names:
+                if name.startswith(".") and name.endswith(PARTIAL_SUFFIX):
+                    Path(parent, name).unlink()
+
+    def seal(self, path: Path, earlier: Seal = None) -> Seal:
+        """Return the seal of a file in the folder. Its digest is the name of the file's mark."""
+        name = self.name_of(path)
+        self._seals[name] = seal(path, self._seals.get(name, earlier), name)
+        return self._seals[name]
+
+    def _mark(self, sealed: Seal) -> Path:
+        return self.state / "own" / str(content_of(sealed))
 
     def is_foreign(self, path: Path) -> bool:
         """Return whether something lies here that lsfm did not write, or that was edited."""
-        return path.exists() and not (path.is_file() and self._mark(path, path).exists())
+        return os.path.lexists(path) and not self._mark(self.seal(path)).exists()
 
     def check_free(self, path: Path) -> None:
         """Raise if writing to this path would destroy somebody's work."""
@@ -89,13 +123,20 @@ class RunFolder:
     def writing(self, path: Path) -> Iterator[Path]:
         """Yield a path to write to, which then becomes `path`."""
         self.check_free(path)
-        earlier = self._mark(path, path) if path.exists() else None
+        name = self.name_of(path)
         with replacing(path) as partial:
             yield partial
-            mark = self._mark(path, partial)
+            if path.parent == self.path:  # the few final results outlast a power cut too
+                with partial.open("r+b") as file:
+                    os.fsync(file.fileno())
+            mark = self._mark(seal(partial, name=name))
             mark.touch()
-        if earlier not in (None, mark):
-            earlier.unlink()
+            self.check_free(path)  # writing a model takes long enough for somebody to come between
+            earlier = self._mark(self.seal(path))
+        self.written.append(name)
+        self._seals.pop(name)
+        if earlier != mark:
+            earlier.unlink(missing_ok=True)
 
     def write(self, path: Path, content: bytes) -> None:
         """Write a result."""
@@ -104,47 +145,14 @@ class RunFolder:
 
     def remove(self, path: Path) -> None:
         """Remove a result that no longer holds, unless it was edited."""
-        if path.is_file() and (mark := self._mark(path, path)).exists():
+        if (mark := self._mark(self.seal(path))).exists():
             path.unlink()
             mark.unlink()
 
-    def forget(self, id: str) -> None:
-        """Remove all that was made for a scan."""
-        self.remove(self.registered(id))
-        self.remove(self.landmarks(id))
-        self.preview(id).unlink(missing_ok=True)
-        self._record(id).unlink(missing_ok=True)
-
-    def forget_all_but(self, ids: Collection[str]) -> None:
-        """Remove what was made for scans that are no longer among the input."""
-        current = {self._record(id).name for id in ids}
-        for record in list((self.state / "scans").glob("*.json")):
-            if record.name not in current:
-                with suppress(ValueError, KeyError):
-                    self.forget(json.loads(record.read_bytes())["outcome"]["id"])
-
-    def remember(self, outcome: Outcome, keys: Sequence[str], stamps: dict[str, Any]) -> None:
-        """Note that a scan is done. It holds while a key and the stamps of its files do."""
-        for path in (self.landmarks(outcome.id), self.registered(outcome.id)):
-            stamps = stamps | {str(path.relative_to(self.path)): file_stamp(path)}
-        record = {"keys": keys, "stamps": stamps, "outcome": asdict(outcome)}
-        write_whole(self._record(outcome.id), json.dumps(record, default=_plain).encode())
-
-    def recall(self, id: str, key: str, needs_mesh: bool) -> Outcome | None:
-        """Return a scan's outcome if nothing that it depends on has changed.
-
-        A scan that went further also serves a run that ends at landmarks, and keeps its mesh.
-        """
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            record = json.loads(self._record(id).read_bytes())
-            outcome, keys = Outcome(**record["outcome"]), record["keys"]
-            if outcome.status == "failed":
-                holds = key == keys[-1]
-            else:
-                holds = key == keys[-1] and outcome.has_mesh if needs_mesh else key in keys
-            if holds and all(file_stamp(self.path / p) == s for p, s in record["stamps"].items()):
-                return outcome
-        return None
+    def observed(self, id: str) -> np.ndarray | None:
+        """Return the `observed` flags of a scan's registered mesh, without reading that."""
+        path = self.observed_file(id)
+        return np.frombuffer(zlib.decompress(path.read_bytes()), bool) if path.exists() else None
 
     def mesh(self, outcome: Outcome) -> Mesh:
         """Return a scan's registered mesh."""
@@ -155,7 +163,3 @@ class RunFolder:
             metadata=outcome.metadata,
             measures=outcome.measures,
         )
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else str(value)

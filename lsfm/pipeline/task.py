@@ -1,29 +1,29 @@
-"""The work on one scan, as a worker does it."""
+"""The work on one scan, as a worker does it. A worker reads files, and writes none."""
 
 from __future__ import annotations
 
-import errno
 import logging
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from lsfm.errors import LsfmError, NoFaceError
-from lsfm.io.files import file_stamp, write_whole
+from lsfm.errors import LsfmError, NoFaceError, RegistrationError
 from lsfm.io.landmarks import landmark_bytes, read_landmarks
 from lsfm.io.meshes import MeshFile, as_mesh, mesh_bytes
 from lsfm.io.textures import Companions
+from lsfm.landmark.landmarker import Landmarker
 from lsfm.mesh import Mesh
 from lsfm.pipeline.outcome import Outcome
-from lsfm.pipeline.run_folder import RunFolder
-from lsfm.report.pictures import jpeg_bytes, landmark_picture
+from lsfm.pipeline.seals import Seal, seal
+from lsfm.report.preview import Preview
 
 logger = logging.getLogger("lsfm")
-FULL_DISK = (errno.ENOSPC, errno.EDQUOT)  # no scan's fault, and the next would fail too
+DETECTED = ("landmarks", "confidence", "unit", "measures")  # all that a landmarker changes
 
 
 class Reader(Protocol):
@@ -43,50 +43,102 @@ def reader_of(steps: Sequence[Any]) -> Reader | None:
 
 @dataclass(frozen=True)
 class Task:
-    """One input, its given landmark files, and a key for its result after each step."""
+    """One input.
+
+    Attributes
+    ----------
+    keys : tuple of str
+        With a run folder: names for the input as it is read, and for the result of each step.
+    detection : dict or None
+        What the first step, a landmarker, found in an earlier run.
+    """
 
     id: str
     source: Any
     landmark_files: tuple[Path, ...] = ()
     keys: tuple[str, ...] = ()
+    detection: dict[str, Any] | None = None
+
+    def input_path(self, name: str) -> Path:
+        """Return the path for a name in `Product.inputs`."""
+        return self.source.path.parent / name
+
+
+@dataclass
+class Product:
+    """What a worker hands back: the result itself, or the content of its files in a run folder.
+
+    Attributes
+    ----------
+    inputs : dict
+        The seals of the files that were read or looked for, by their path from the scan's folder.
+    repeatable : bool
+        False for a failure that another try might not meet.
+    """
+
+    outcome: Outcome
+    result: Any = None
+    landmark_file: bytes | None = None
+    mesh_file: bytes | None = None
+    observed_file: bytes | None = None
+    preview: bytes | None = None
+    n_vertices: int = 0
+    detection: dict[str, Any] | None = None
+    inputs: dict[str, Seal] = field(default_factory=dict)
+    repeatable: bool = True
+
+    @classmethod
+    def lost(cls, task: Task, reason: str) -> Product:
+        """Return the product of a task that never came back."""
+        return cls(Outcome(task.id, "failed", reason), repeatable=False)
+
+    @classmethod
+    def unsent(cls, task: Task, error: Exception) -> Product:
+        """Return the product of a task that could not be pickled."""
+        return cls.lost(task, f"it cannot be sent to a worker: {explained(error)}")
 
 
 @dataclass(frozen=True)
 class Worker:
-    """Runs the per-mesh steps on a task. With a run folder, a resulting mesh goes there."""
+    """Runs the per-mesh steps on a task, and never raises for a fault of that task."""
 
     steps: Sequence[Callable[[Any], Any]]
-    folder: RunFolder | None = None
     unit: str | None = None
+    makes_files: bool = False
     stores_meshes: bool = True
 
-    def __call__(self, task: Task) -> tuple[Outcome, Any]:
-        """Return the outcome and the result; the result is None if it failed or was stored."""
-        outcome, result = Outcome(task.id), None
-        stamps: dict[str, Any] = {}
-        repeatable = True
-        if self.folder:
-            self.folder.forget(task.id)
+    def __call__(self, task: Task) -> Product:
+        product, preview, failure = Product(Outcome(task.id)), Preview(), None
         try:
-            result = self._read(task, stamps)
-            result = self._run_steps(result, outcome)
-        except (OSError, MemoryError) as error:
-            if getattr(error, "errno", None) in FULL_DISK:
-                raise
-            outcome.status, outcome.reason, repeatable = "failed", _explained(error), False
+            for result in self._results(task, product):
+                if isinstance(result, Mesh):
+                    self._note(result, product)
+                    preview.see(result)
+            self._hand_over(result, product)
         except Exception as error:  # one bad scan never ends a batch
             logger.debug("%s failed", task.id, exc_info=True)
-            outcome.status, outcome.reason = "failed", _explained(error)
-            repeatable = isinstance(error, LsfmError)
-            if self.folder and isinstance(error, NoFaceError) and error.preview is not None:
-                write_whole(self.folder.preview(task.id), jpeg_bytes(error.preview))
-        if outcome.status == "failed":
-            result = None
-        if self.folder:
-            self.folder.remember(outcome, task.keys if repeatable else (), stamps)
-        return outcome, None if outcome.has_mesh else result
+            product.outcome.status, product.outcome.reason = "failed", explained(error)
+            product.repeatable = isinstance(error, NoFaceError | RegistrationError)
+            failure = error.with_traceback(None)  # whose frames hold the scan
+        if self.makes_files:
+            try:
+                product.preview = preview.jpeg(failure)
+            except Exception:  # nor does a picture fail a scan
+                logger.debug("%s could not be drawn", task.id, exc_info=True)
+        return product
 
-    def _read(self, task: Task, stamps: dict[str, Any]) -> Any:
+    def _results(self, task: Task, product: Product) -> Iterator[Any]:
+        """Yield the input as it was read, and then what each step makes of it."""
+        yield (item := _named(self._read(task, product), task.id))
+        for index, step in enumerate(self.steps):
+            if index == 0 and self.makes_files and type(step) is Landmarker:
+                item = item.replace(**task.detection) if task.detection else step(item)
+                product.detection = {name: getattr(item, name) for name in DETECTED}
+            elif (item := step(item)) is None:
+                raise LsfmError(f"the step {getattr(step, '__name__', step)} returned nothing")
+            yield (item := _named(item, task.id))
+
+    def _read(self, task: Task, product: Product) -> Any:
         if len(task.landmark_files) > 1:
             raise LsfmError(
                 f"it has several landmark files: {', '.join(p.name for p in task.landmark_files)}"
@@ -95,11 +147,7 @@ class Worker:
         if (reader := reader_of(self.steps)) is not None:
             return reader.read_input(task.source, task.id, points)
         if isinstance(task.source, MeshFile):
-            companions = Companions(task.source.path, task.source.root)
-            try:
-                mesh = task.source.read(companions)
-            finally:
-                stamps.update({str(p.absolute()): file_stamp(p) for p in companions.consulted})
+            mesh = self._read_file(task.source, product)
         else:
             mesh = as_mesh(task.source)
         if points is not None:
@@ -110,43 +158,41 @@ class Worker:
             mesh = mesh.replace(landmarks=points).with_measures(landmarks="given")
         return mesh.replace(unit=self.unit) if self.unit else mesh
 
-    def _run_steps(self, mesh: Mesh, outcome: Outcome) -> Any:
-        result: Any = mesh
-        needs_landmarks = self.folder is not None
-        for step in [None, *self.steps]:
-            if step is not None:
-                result = step(result)
-                if result is None:
-                    raise LsfmError(f"the step {getattr(step, '__name__', step)} returned nothing")
-            if isinstance(result, Mesh):
-                result = result.replace(id=outcome.id)
-                self._describe(outcome, result)
-                if needs_landmarks and result.landmarks is not None:
-                    self._store_landmarks(result, outcome.id)
-                    needs_landmarks = False
-        if self.folder and self.stores_meshes and isinstance(result, Mesh):
-            self.folder.write(self.folder.registered(outcome.id), mesh_bytes(result, "ply"))
-            outcome.has_mesh = True
-        return result
+    def _read_file(self, file: MeshFile, product: Product) -> Mesh:
+        if not self.makes_files:
+            return file.read()
+        product.inputs[file.path.name] = seal(file.path)  # first, so that no later edit is missed
+        mesh = file.read(companions := Companions(file.path, file.root))
+        for path in companions.consulted:
+            product.inputs.setdefault(os.path.relpath(path, file.path.parent), seal(path))
+        return mesh
 
-    def _store_landmarks(self, mesh: Mesh, id: str) -> None:
-        assert self.folder is not None and mesh.landmarks is not None
-        if not self.folder.is_foreign(
-            self.folder.landmarks(id)
-        ):  # else it is the user's correction
-            self.folder.write(self.folder.landmarks(id), landmark_bytes(mesh.landmarks))
-        with suppress(LsfmError):  # a few bare points have no surface to draw
-            write_whole(self.folder.preview(id), jpeg_bytes(landmark_picture(mesh)))
-
-    @staticmethod
-    def _describe(outcome: Outcome, mesh: Mesh) -> None:
-        outcome.unit, outcome.measures, outcome.metadata = (
-            mesh.unit,
-            dict(mesh.measures),
-            dict(mesh.metadata),
-        )
+    def _note(self, mesh: Mesh, product: Product) -> None:
+        """Bring the product up to date with a mesh, so that a later failure keeps what is known."""
+        outcome = product.outcome
+        outcome.unit, outcome.measures = mesh.unit, dict(mesh.measures)
+        outcome.metadata = dict(mesh.metadata)
         outcome.landmarks = None if mesh.landmarks is None else mesh.landmarks.tolist()
+        if self.makes_files and product.landmark_file is None and mesh.landmarks is not None:
+            product.landmark_file = landmark_bytes(mesh.landmarks)
+
+    def _hand_over(self, result: Any, product: Product) -> None:
+        if isinstance(result, Mesh):
+            product.n_vertices = len(result.vertices)
+        if isinstance(result, Mesh) and self.makes_files and self.stores_meshes:
+            product.mesh_file, product.outcome.has_mesh = mesh_bytes(result, "ply"), True
+            if result.observed is not None:
+                product.observed_file = zlib.compress(result.observed.tobytes())
+        else:
+            product.result = result
 
 
-def _explained(error: BaseException) -> str:
+def _named(item: Any, id: str) -> Any:
+    return item.replace(id=id) if isinstance(item, Mesh) and item.id != id else item
+
+
+def explained(error: BaseException) -> str:
+    """Return an error as the reason why a scan failed."""
+    if isinstance(error, MemoryError):
+        return "it ran out of memory"
     return str(error) if isinstance(error, LsfmError) else f"{type(error).__name__}: {error}"
