@@ -9,3 +9,4 @@ METHODS = {
 }
 BUILDERS = {"pca": "PCABuilder", "dictionary": "DictionaryBuilder"}
 DEMO_SCANS = 30
+REGIONS = ("nose", "mouth", "eyes", "inner")

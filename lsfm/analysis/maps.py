@@ -4,7 +4,7 @@ import numpy as np
 
 from lsfm import scheme
 from lsfm.deform.target import Target
-from lsfm.errors import LsfmError
+from lsfm.errors import LsfmError, NoFaceError
 from lsfm.geometry.cleaning import clean
 from lsfm.geometry.measure import dot_rows, normalised, vertex_areas
 from lsfm.geometry.procrustes import Similarity, centroid_size, pose_slopes, robust_procrustes
@@ -64,7 +64,7 @@ def change(before: Mesh, after: Mesh, *, stable: Region | None = None) -> np.nda
     """
     before, after = as_mesh(before), as_mesh(after)
     if len(after.triangles) and np.array_equal(before.triangles, after.triangles):
-        before, after = map(_with_any_landmarks, (before, after))
+        before, after = map(with_any_landmarks, (before, after))
         pairs = before.vertices, after.vertices
     else:
         before, after = map(Landmarker(), (before, after))
@@ -79,11 +79,12 @@ def change(before: Mesh, after: Mesh, *, stable: Region | None = None) -> np.nda
     return _heights(after, before, start, anchor) * np.nan_to_num(_to_mm(after), nan=1)
 
 
-def _with_any_landmarks(mesh: Mesh) -> Mesh:
+def with_any_landmarks(mesh: Mesh) -> Mesh:
+    """Return a face with its landmarks and unit, and anything else as it is."""
     try:
         return Landmarker()(mesh)
-    except LsfmError:
-        return mesh  # no face
+    except NoFaceError:
+        return mesh
 
 
 def _to_mm(mesh: Mesh) -> float:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 import lsfm
-from lsfm.cli import building, converting, fitting, models, viewing
+from lsfm.cli import building, converting, evaluating, fitting, measuring, models, viewing
 from lsfm.errors import LsfmError
 
 
@@ -17,7 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"lsfm {lsfm.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (building, fitting, models, viewing, converting):
+    for module in (building, fitting, measuring, models, evaluating, viewing, converting):
         module.add_commands(commands)
     logging.basicConfig(format="%(message)s")
     try:

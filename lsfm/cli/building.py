@@ -1,14 +1,15 @@
 """The commands that take scans towards a model."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import lsfm
 from lsfm.cli.arguments import add_command, landmarks_option, pipeline_arguments, running_options
+from lsfm.cli.modelling import REGION_HELP, assignment, builder_arguments, builder_options, region
 from lsfm.errors import LsfmError
-from lsfm.options import BUILDERS, DEMO_SCANS, METHODS
+from lsfm.options import DEMO_SCANS, METHODS
 
 
 def add_commands(commands: Any) -> None:
@@ -38,21 +39,19 @@ def _template_options(parser: ArgumentParser) -> None:
 
 
 def _model_options(parser: ArgumentParser) -> None:
+    builder_options(parser)
     add = parser.add_argument
-    text = "a count, or a share of the variance (default: 0.997)"
-    add("--components", type=_count_or_share, metavar="N", help=text)
-    add("--builder", choices=BUILDERS, default="pca", help="default: pca")
-    text = "add bespoke models; with no column, for the groups of Booth et al."
-    add("--group-by", nargs="*", metavar="COLUMN", help=text)
-    add("--keep-size", action="store_true", help="leave size in the model")
     add("--no-prune", action="store_true", help="keep every scan that registered")
-
-
-def _count_or_share(text: str) -> int | float:
-    value = int(text) if text.isdigit() else float(text)
-    if not (value >= 1 if isinstance(value, int) else 0 < value <= 1):
-        raise ArgumentTypeError("give a count such as 50, or a share such as 0.99")
-    return value
+    for name in ("keep", "drop"):
+        text = f"{name} these scans, whatever pruning says"
+        add(f"--{name}", nargs="+", action="extend", default=[], metavar="ID", help=text)
+    text = "build from these scans alone, and score all against them"
+    add("--reference", nargs="+", type=assignment, metavar="COLUMN=VALUE", help=text)
+    text = "the facts that the expected face depends on (default: age and sex, if known)"
+    add("--regress", nargs="*", metavar="COLUMN", help=text)
+    text = "model identity and expression apart, by the columns subject and expression"
+    add("--expressions", action="store_true", help=text)
+    add("--region", type=region, metavar="REGION", help=f"model only a part: {REGION_HELP}")
 
 
 def _demo(options: Namespace) -> None:
@@ -112,20 +111,26 @@ def _registration_steps(options: Namespace) -> list[Any]:
 def _model_steps(options: Namespace) -> list[Any]:
     from lsfm.jobs.building import model_steps
 
+    reference: dict[str, list[str]] = {}
+    for column, value in options.reference or ():
+        reference.setdefault(column, []).append(value)
+    same = ("keep", "drop", "regress", "expressions", "region")
     return model_steps(
-        options.components,
-        options.keep_size,
-        not options.no_prune,
-        options.builder,
-        options.group_by,
+        **builder_arguments(options),
+        **{name: getattr(options, name) for name in same},
+        prune=not options.no_prune,
+        reference=reference,
     )
 
 
 def _run(options: Namespace, meshes: Any, steps: list[Any]) -> None:
-    pipeline = lsfm.Pipeline(steps, workdir=options.out, **pipeline_arguments(options))
-    model = pipeline.fit(meshes)
-    counts = Counter(outcome.status for outcome in pipeline.outcomes_)
+    from lsfm.jobs.building import run
+
+    model, outcomes = run(steps, meshes, options.out, **pipeline_arguments(options))
+    counts = Counter(outcome.status for outcome in outcomes)
     print(f"{counts['ok']} ok, {counts['pruned']} pruned, {counts['failed']} failed")
     if model is not None:
         print(f"Model with {model.n_components} components: {options.out / 'model.h5'}")
+    if getattr(options, "reference", None):
+        print(f"Scores: {options.out / 'measurements.csv'}")
     print(f"Report: {options.out / 'report.html'}")

@@ -31,8 +31,9 @@ def read_registered(
     Parameters
     ----------
     folder : path
-        From a run folder, each mesh gets its `unit`, its ``status`` and ``reason`` as `measures`,
-        and the other columns of ``scans.csv`` as `metadata`. Pruned scans are included.
+        A folder, or one file. From a run folder, each mesh gets its `unit`, its ``status`` and
+        ``reason`` as `measures`, and the other columns of ``scans.csv`` as `metadata`. Pruned scans
+        are included.
     metadata : path, optional
         A table with more facts, as for `read_metadata`.
     unit : str, optional
@@ -44,12 +45,15 @@ def read_registered(
         A sequence that reads each mesh when it is asked for.
     """
     folder = Path(folder).absolute()
-    run = folder.parent if folder.name == "registered" else folder
+    run = next((p.parent for p in (folder, *folder.parents) if p.name == "registered"), folder)
     is_run = (run / RUN_FOLDER_MARK).is_dir() and (run / "scans.csv").is_file()
-    files = read_meshes(run / "registered" if is_run else folder).files
+    if is_run:
+        files = [f for f in read_meshes(run / "registered").files if f.path.is_relative_to(folder)]
+    else:
+        files = [MeshFile(folder, folder.stem)] if folder.is_file() else read_meshes(folder).files
     own = read_metadata(run / "scans.csv") if is_run else MetadataTable({})
     given = MetadataTable({}) if metadata is None else read_metadata(metadata)
-    if metadata is not None:
+    if metadata is not None and folder.is_dir():
         given.warn_of_unmatched([file.id for file in files])
     described: list[MeshFile] = []
     for file in files:

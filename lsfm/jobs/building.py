@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,12 +17,15 @@ from lsfm.landmark.detectors import Detector
 from lsfm.landmark.landmarker import Landmarker
 from lsfm.options import BUILDERS, DEMO_SCANS, METHODS
 from lsfm.pipeline.inputs import Inputs
+from lsfm.pipeline.outcome import Outcome
 from lsfm.pipeline.pipeline import Pipeline
+from lsfm.pipeline.run_folder import RunFolder
 from lsfm.register.base import TemplateLike, load_template
 from lsfm.template import RESOLUTIONS
 
 if TYPE_CHECKING:
     from lsfm.model.morphable import MorphableModel
+    from lsfm.model.region import Region
 
 
 def registration_steps(
@@ -42,19 +46,56 @@ def registration_steps(
 
 
 def model_steps(
+    *,
     n_components: int | float | None = None,
     keep_size: bool = False,
-    prune: bool = True,
     builder: str = "pca",
+    prune: bool = True,
+    keep: Collection[str] = (),
+    drop: Collection[str] = (),
+    reference: Mapping[str, Any] | None = None,
     group_by: Sequence[str] | None = None,
+    regress: Sequence[str] | None = None,
+    expressions: bool = False,
+    region: Region | None = None,
 ) -> list[Any]:
-    """Return the cohort steps of `build`: the pruner and the builder."""
+    """Return the cohort steps of `build`, which describes the arguments."""
     if builder not in BUILDERS:
         raise LsfmError(f"the builder must be one of {', '.join(BUILDERS)}, not {builder!r}")
     last = getattr(lsfm, BUILDERS[builder])(n_components, keep_size=keep_size)
     if group_by is not None:
         last = lsfm.BespokeBuilder(group_by or None, builder=last)
-    return [lsfm.ChiSquarePruner()] * prune + [last]
+    if regress is None or regress:
+        last = lsfm.NormBuilder(regress, builder=last)
+    if expressions:
+        last = lsfm.ExpressionBuilder(builder=last)
+    if region is not None:
+        last = lsfm.RegionBuilder(region, builder=last)
+    first = [lsfm.ReferenceGroup(reference)] if reference else []
+    if prune or drop:
+        pruner = lsfm.ChiSquarePruner(keep=keep, drop=drop)
+        first.append(pruner if prune else pruner.set_params(p=1.0))
+    return [*first, last]
+
+
+MODEL_OPTIONS = tuple(inspect.signature(model_steps).parameters)
+
+
+def run(
+    steps: list[Any], scans: Inputs, out: PathLike | None, **options: Any
+) -> tuple[MorphableModel | None, list[Outcome]]:
+    """Run steps as a pipeline, and score everyone if the model is that of a reference group."""
+    pipeline = Pipeline(steps, workdir=out, **options)
+    model = pipeline.fit(scans)
+    if model is not None and out is not None:
+        from lsfm.jobs.measuring import TABLE, write_measurements
+
+        table = Path(out, TABLE)
+        has_reference = any(isinstance(step, lsfm.ReferenceGroup) for step in steps)
+        is_stale = table.exists() and not RunFolder(out).is_foreign(table)
+        if has_reference or is_stale:
+            write_measurements(model, lsfm.read_registered(out, options.get("metadata")), out)
+    return model, pipeline.outcomes_
 
 
 def build(
@@ -65,11 +106,6 @@ def build(
     template_landmarks: PathLike | None = None,
     method: str = "nicp",
     detector: Detector | None = None,
-    n_components: int | float | None = None,
-    keep_size: bool = False,
-    prune: bool = True,
-    builder: str = "pca",
-    group_by: Sequence[str] | None = None,
     **options: Any,
 ) -> MorphableModel:
     """Turn raw scans into a model: landmark, register, prune, and build.
@@ -87,22 +123,32 @@ def build(
     method : {"nicp", "amberg", "uv-tps", "uv-flow", "geodesic"}
     detector : callable, optional
         See `Landmarker`.
-    n_components, keep_size
+    **options
+        Those below, and those of `Pipeline`, such as `landmarks`, `metadata`, `unit` and `n_jobs`.
+
+    Other Parameters
+    ----------------
+    n_components, keep_size : optional
         See `PCABuilder`.
-    prune : bool
-        Whether to run `ChiSquarePruner`.
     builder : {"pca", "dictionary"}
+    prune : bool
+        Whether to run the test of `ChiSquarePruner`.
+    keep, drop : collection of str
+        IDs that overrule it.
+    reference : mapping, optional
+        See `ReferenceGroup`. All scans are then scored in ``measurements.csv``.
     group_by : sequence of str, optional
         Columns of the metadata for `BespokeBuilder`; empty for the paper's groups.
-    **options
-        For `Pipeline`: `landmarks`, `metadata`, `unit`, `n_jobs`, `progress` and `timeout`.
+    regress : sequence of str, optional
+        Columns for `NormBuilder`; empty for no norm. By default age and sex, if known.
+    expressions : bool
+        Keep identity and expression apart; see `ExpressionBuilder`.
+    region : str or array_like, optional
+        See `RegionBuilder`.
     """
+    modelling = {name: options.pop(name) for name in MODEL_OPTIONS if name in options}
     steps = registration_steps(template, template_landmarks, method, detector)
-    model = Pipeline(
-        steps + model_steps(n_components, keep_size, prune, builder, group_by),
-        workdir=out,
-        **options,
-    ).fit(scans)
+    model = run(steps + model_steps(**modelling), scans, out, **options)[0]
     assert model is not None
     return model
 

@@ -11,8 +11,10 @@ from lsfm.errors import CohortError
 from lsfm.geometry.measure import lengths, vertex_normals
 from lsfm.geometry.relief import Relief
 from lsfm.geometry.topology import unique_edges
+from lsfm.io.metadata import MetadataTable
 from lsfm.mesh import Mesh
 from lsfm.model.cohort import Cohort
+from lsfm.model.facts import warn_of
 from lsfm.step import Estimator
 
 logger = logging.getLogger("lsfm")
@@ -40,7 +42,7 @@ class ChiSquarePruner(Estimator):
     Parameters
     ----------
     p : float
-        The share of good scans to keep.
+        The share of good scans to keep. With 1, only `drop` drops any.
     keep, drop : collection of str
         IDs that are kept or dropped whatever the test says.
 
@@ -58,16 +60,16 @@ class ChiSquarePruner(Estimator):
 
     def prune(self, meshes: Iterable[Mesh] | Cohort) -> dict[str, str]:
         """Return the reason for each ID that should not enter the model."""
-        if not 0 < self.p < 1:
+        if not 0 < self.p <= 1:
             raise CohortError(f"p must lie between 0 and 1, not {self.p}")
         cohort = Cohort.gather(meshes)
         ids = [member.id for member in cohort.members]
-        if unknown := sorted({*self.keep, *self.drop} - {*ids}):
-            logger.warning(
-                "not among the registered scans, so neither kept nor dropped: %s",
-                ", ".join(unknown),
-            )
-        if len(cohort) < LEAST_COHORT:
+        keep, drop = (_named(names, ids) for names in (self.keep, self.drop))
+        if keep & drop:
+            raise CohortError(f"{min(keep & drop)} is to be both kept and dropped")
+        if self.p == 1:
+            reasons = {}
+        elif len(cohort) < LEAST_COHORT:
             logger.warning(
                 "nothing was pruned: the test needs %d scans, and there are %d",
                 LEAST_COHORT,
@@ -76,8 +78,18 @@ class ChiSquarePruner(Estimator):
             reasons = {}
         else:
             reasons = {ids[index]: reason for index, reason in _outliers(cohort, self.p).items()}
-        reasons |= {name: "dropped on request" for name in ids if name in self.drop}
-        return {name: reason for name, reason in reasons.items() if name not in self.keep}
+        reasons |= {name: "dropped on request" for name in ids if name in drop}
+        return {name: reason for name, reason in reasons.items() if name not in keep}
+
+
+def _named(names: Collection[str], ids: list[str]) -> set[str]:
+    """Return the IDs that a user means, who may give a file's name or another letter case."""
+    table = MetadataTable({id: {} for id in ids})
+    found = {
+        name: table.key_of(str(name)) for name in ([names] if isinstance(names, str) else names)
+    }
+    warn_of([name for name, id in found.items() if id is None], "to keep or drop were not found")
+    return set(filter(None, found.values()))
 
 
 class _Summaries(NamedTuple):

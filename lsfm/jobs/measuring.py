@@ -1,0 +1,67 @@
+"""Writing measurements and maps."""
+
+from pathlib import Path
+
+import numpy as np
+
+from lsfm.analysis.batches import Meshes, each_mesh, warn_of_failures
+from lsfm.analysis.measurements import measure
+from lsfm.errors import LsfmError
+from lsfm.io.files import PathLike
+from lsfm.io.meshes import mesh_bytes
+from lsfm.io.tables import csv_bytes, text_rows
+from lsfm.mesh import Mesh
+from lsfm.model.morphable import MorphableModel
+from lsfm.pipeline.run_folder import RunFolder
+
+TABLE = "measurements.csv"
+Z_LIMIT = 4.0  # one scale for all patients
+
+
+def write_measurements(
+    model: MorphableModel, meshes: Meshes, out: PathLike, with_maps: bool = False
+) -> Path:
+    """Write the rows of `measure`, and each mesh's z-scores if asked. Return the table's path."""
+    if with_maps and model.norm is None:
+        raise LsfmError("maps need a model with a norm; build one with --metadata and --regress")
+    folder = RunFolder(out)
+
+    def mapped(mesh: Mesh) -> Mesh:
+        assert model.norm is not None
+        part = model.cropped(mesh)
+        part = part.replace(landmarks=model.landmarks_on(part.vertices))
+        write_map(folder, f"z/{mesh.id}", part, model.norm.z_scores(part), "z-score", Z_LIMIT)
+        return mesh
+
+    with folder.opened():
+        folder.check_free(folder.path / TABLE)
+        folder.write(folder.path / TABLE, csv_bytes(measure(model, meshes)))
+        if with_maps:
+            failures: dict[str, str] = {}
+            drawn = {folder.path / f"z/{mesh.id}" for mesh in each_mesh(meshes, mapped, failures)}
+            warn_of_failures(failures)
+            for path in list((folder.path / "z").rglob("*")):
+                if path.with_suffix("") not in drawn:
+                    folder.remove(path)
+    return Path(out, TABLE)
+
+
+def write_map(
+    folder: RunFolder,
+    name: str,
+    mesh: Mesh,
+    values: np.ndarray,
+    label: str,
+    limit: float | None = None,
+) -> None:
+    """Write a value per vertex as a figure, a coloured mesh and a column of numbers."""
+    from lsfm.figures.canvas import png_bytes
+    from lsfm.figures.faces import map_colours, plot_map
+
+    coloured = mesh.replace(colours=map_colours(mesh, values, limit)[0], texture=None)
+    for suffix, content in {
+        "png": png_bytes(plot_map(mesh, values, label, limit=limit)),
+        "ply": mesh_bytes(coloured, "ply"),
+        "csv": b"value\n" + text_rows("%.4g", values[:, None]).replace(b"nan", b"NaN"),
+    }.items():
+        folder.write(folder.path / f"{name}.{suffix}", content)
