@@ -12,6 +12,7 @@ from lsfm.errors import LsfmError
 from lsfm.io.files import PathLike
 from lsfm.io.landmarks import find_landmark_files
 from lsfm.io.meshes import MeshFile, MeshFolder, as_mesh, read_meshes
+from lsfm.io.objects import is_foreign_mesh
 from lsfm.mesh import Mesh
 from lsfm.pipeline.fingerprint import fingerprint
 from lsfm.pipeline.run_folder import RunFolder
@@ -30,7 +31,7 @@ def sources_of(inputs: Inputs, reader: Reader | None) -> tuple[Iterable[Source],
         return listed, len(listed) if isinstance(listed, Sized) else None
     if isinstance(inputs, str | os.PathLike):
         inputs = read_meshes(inputs)
-    if not isinstance(inputs, Iterable):
+    if is_foreign_mesh(inputs) or not isinstance(inputs, Iterable):
         raise LsfmError("a pipeline takes several meshes; put this one in a list")
     items = inputs.files if isinstance(inputs, MeshFolder) else inputs
     return map(_named_mesh, items), len(items) if isinstance(items, Sized) else None
@@ -85,7 +86,7 @@ def _without_results(sources: Iterable[Source], folder: RunFolder | None) -> Ite
 
 def _content(source: Any) -> str:
     with suppress(LsfmError):  # the worker gives the reason
-        if hasattr(source, "vertices") or hasattr(source, "points"):  # its caches are no content
+        if is_foreign_mesh(source):  # its caches are no content
             source = as_mesh(source)
     return fingerprint(source)
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,19 +23,12 @@ if TYPE_CHECKING:
     from lsfm.model.morphable import MorphableModel
 
 
-class Modelled(NamedTuple):
-    """The model if there is a builder, and a way to get the cohort that is left after pruning."""
-
-    model: MorphableModel | None = None
-    cohort: Callable[[], Cohort | None] = lambda: None
-
-
 def model_of(
     results: Iterable[tuple[Outcome, Any]],
     stages: Stages,
     scratch: Path | None = None,
     count: int | None = None,
-) -> Modelled:
+) -> MorphableModel | None:
     """Prune the usable results and build their model. Outcomes learn what became of them."""
     outcomes: dict[str, Outcome] = {}
 
@@ -51,20 +44,14 @@ def model_of(
     cohort = Cohort.gather(meshes(), scratch, count)
     if not len(cohort):
         raise CohortError("no scan was usable")
-    cohort = _upright(cohort, stages)
+    if stages.template and stages.template.vertices.size == cohort.shapes.shape[1]:
+        cohort = replace(cohort, upright=stages.template.vertices)
     for pruner in stages.pruners:
         reasons, status = pruner.prune(cohort), getattr(pruner, "status", "pruned")
         for id in outcomes.keys() & reasons:
             outcomes[id].status, outcomes[id].reason = status, reasons[id]
         cohort = cohort.subset(member.id not in reasons for member in cohort.members)
-    return Modelled(stages.builder.build(cohort) if stages.builder else None, lambda: cohort)
-
-
-def _upright(cohort: Cohort, stages: Stages) -> Cohort:
-    template = stages.template
-    if template and template.vertices.size == cohort.shapes.shape[1]:
-        return replace(cohort, upright=template.vertices)
-    return cohort
+    return stages.builder.build(cohort) if stages.builder else None
 
 
 def check_is_mesh(result: Any) -> None:
@@ -73,7 +60,9 @@ def check_is_mesh(result: Any) -> None:
         raise LsfmError(f"pruners and builders need meshes, but got a {type(result).__name__}")
 
 
-def stored_model_of(outcomes: list[Outcome], stages: Stages, records: Records) -> Modelled:
+def stored_model_of(
+    outcomes: list[Outcome], stages: Stages, records: Records
+) -> MorphableModel | None:
     """Like `model_of` for the meshes in a run folder, where the model is then kept too."""
     from lsfm.model.storage import load_model
 
@@ -83,13 +72,9 @@ def stored_model_of(outcomes: list[Outcome], stages: Stages, records: Records) -
     if (known := records.recall_result("model")).get("key") == key:
         for outcome in usable:
             outcome.status, outcome.reason = known["verdicts"].get(outcome.id, ("ok", ""))
-        kept = [outcome for outcome in usable if outcome.id not in known["verdicts"]]
-        return Modelled(
-            load_model(folder.path / MODEL) if stages.builder else None,
-            lambda: _upright(Cohort.gather(map(folder.mesh, kept), folder.state), stages),
-        )
+        return load_model(folder.path / MODEL) if stages.builder else None
     results = zip(usable, map(folder.mesh, usable))
-    model, cohort = model_of(results, stages, folder.state, len(usable))
+    model = model_of(results, stages, folder.state, len(usable))
     if model is not None:
         with folder.writing(folder.path / MODEL) as partial:
             model.save(partial)
@@ -99,4 +84,4 @@ def stored_model_of(outcomes: list[Outcome], stages: Stages, records: Records) -
             o.id: (o.status, o.reason) for o in usable if (o.status, o.reason) != ("ok", "")
         }
         records.store_result("model", [MODEL] * (model is not None), key=key, verdicts=verdicts)
-    return Modelled(model, cohort)
+    return model

@@ -17,7 +17,7 @@ from lsfm.mesh import Mesh
 from lsfm.pipeline.executor import Result, open_pool, run
 from lsfm.pipeline.fingerprint import fingerprint
 from lsfm.pipeline.inputs import Inputs, sources_of, tasks_for
-from lsfm.pipeline.modelling import Modelled, check_is_mesh, model_of, stored_model_of
+from lsfm.pipeline.modelling import check_is_mesh, model_of, stored_model_of
 from lsfm.pipeline.outcome import Outcome
 from lsfm.pipeline.records import Records
 from lsfm.pipeline.run_folder import MODEL, REPORT, TABLE, RunFolder
@@ -122,15 +122,15 @@ class Pipeline(Estimator, Displayed):
             results = self._run(meshes, stages, records, stages.needs_cohort, in_order=False)
             try:
                 with closing(results):
-                    modelled = self._model(results, stages, records)
+                    model = self._model(results, stages, records)
             except CohortError as error:
                 if records and self.outcomes_:
-                    self._summarise(records, stages, Modelled())
+                    self._summarise(records, stages, None)
                 raise CohortError(f"{error}{self._what_went_wrong(records)}") from None
             if records:  # only now, so that a run on the wrong folder removes nothing
                 records.forget_all_but([outcome.id for outcome in self.outcomes_])
-                self._summarise(records, stages, modelled)
-        return modelled.model
+                self._summarise(records, stages, model)
+        return model
 
     def transform(self, meshes: Inputs) -> Iterator[Any]:
         """Yield the result of the per-mesh steps for each usable input, lazily and in order.
@@ -227,7 +227,9 @@ class Pipeline(Estimator, Displayed):
         return iter(tqdm(results, total=total, unit="scan", smoothing=0.05))
 
     @staticmethod
-    def _model(results: Iterator[Result], stages: Stages, records: Records | None) -> Modelled:
+    def _model(
+        results: Iterator[Result], stages: Stages, records: Records | None
+    ) -> MorphableModel | None:
         if stages.needs_cohort and not records:
             return model_of(results, stages)
         usable = []
@@ -239,17 +241,17 @@ class Pipeline(Estimator, Displayed):
             raise CohortError("no scan was usable")
         if records and stages.needs_cohort:
             return stored_model_of(usable, stages, records)
-        return Modelled()
+        return None
 
-    def _summarise(self, records: Records, stages: Stages, modelled: Modelled) -> None:
-        folder, model = records.folder, modelled.model
+    def _summarise(self, records: Records, stages: Stages, model: MorphableModel | None) -> None:
+        folder = records.folder
         stored = None if model is None else content_of(folder.seal(folder.path / MODEL))
         key = records.key_of(self.outcomes_, code_digest(), stored, stages.only_landmarks)
         if records.recall_result("summary").get("key") != key:
             from lsfm.pipeline.summary import write_summary
 
             folder.written.clear()
-            write_summary(folder, self.outcomes_, model, stages.only_landmarks, modelled.cohort())
+            write_summary(folder, self.outcomes_, model, stages.only_landmarks)
             records.store_result("summary", folder.written, key=key)
 
     def _what_went_wrong(self, records: Records | None) -> str:

@@ -6,7 +6,8 @@ import stat
 from pathlib import Path
 
 from lsfm.cache import DIGEST_LENGTH
-from lsfm.io.meshes import MAX_FILE_BYTES
+
+MOST_BYTES = 1 << 30  # a larger input is known by its status alone, so that a refusal stays quick
 
 # A file's status and a digest of its content, as JSON keeps them; None if there is no such file.
 Seal = list[str] | None
@@ -25,7 +26,7 @@ def seal(path: Path, earlier: Seal = None, name: str | None = None) -> Seal:
     stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
     if earlier and earlier[0] == stamp:
         return earlier
-    if not stat.S_ISREG(status.st_mode) or (name is None and status.st_size > MAX_FILE_BYTES):
+    if not stat.S_ISREG(status.st_mode) or (name is None and status.st_size > MOST_BYTES):
         return [stamp, stamp]
     try:
         with path.open("rb") as file:

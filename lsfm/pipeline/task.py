@@ -15,6 +15,7 @@ import numpy as np
 from lsfm.errors import LsfmError, NoFaceError, RegistrationError
 from lsfm.io.landmarks import landmark_bytes, read_landmarks
 from lsfm.io.meshes import MeshFile, as_mesh, mesh_bytes
+from lsfm.io.objects import is_foreign_mesh
 from lsfm.io.textures import Companions
 from lsfm.landmark.landmarker import Landmarker
 from lsfm.mesh import Mesh
@@ -188,6 +189,7 @@ class Worker:
 
 
 def _named(item: Any, id: str) -> Any:
+    item = as_mesh(item) if is_foreign_mesh(item) else item
     return item.replace(id=id) if isinstance(item, Mesh) and item.id != id else item
 
 
