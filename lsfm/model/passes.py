@@ -104,3 +104,26 @@ def colour_deviation(row: np.ndarray, mean: np.ndarray, out: np.ndarray) -> floa
         out[3 * v], out[3 * v + 1], out[3 * v + 2] = a, b, c
         squares += a * a + b * b + c * c
     return squares
+
+
+@kernel
+def edge_strains(
+    shape: np.ndarray, ends: np.ndarray, edges: np.ndarray, length: np.ndarray, usual: np.ndarray
+) -> tuple[float, float, float]:
+    """Compare the edges of a shape, (n, 3), with `edges`, which join `ends` and have a `length`.
+
+    An edge's strain is its squared change over the square of its `usual` length. Returns their
+    mean, their root mean square, and the share of edges crushed to a quarter or changed threefold.
+    """
+    total = squares = torn = 0.0
+    for e in range(len(ends)):
+        own = change = 0.0
+        for axis in range(3):
+            step = shape[ends[e, 0], axis] - shape[ends[e, 1], axis]
+            own += step * step
+            change += (step - edges[e, axis]) ** 2
+        strain = change / usual[e] ** 2
+        total += strain
+        squares += strain * strain
+        torn += (own < (0.25 * length[e]) ** 2) | (strain > 9)
+    return total / len(ends), np.sqrt(squares / len(ends)), torn / len(ends)
