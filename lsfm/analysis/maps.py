@@ -6,11 +6,12 @@ from lsfm import scheme
 from lsfm.deform.target import Target
 from lsfm.errors import LsfmError, NoFaceError
 from lsfm.geometry.cleaning import clean
-from lsfm.geometry.measure import dot_rows, normalised, vertex_areas
+from lsfm.geometry.measure import dot_rows, vertex_areas
 from lsfm.geometry.procrustes import Similarity, centroid_size, pose_slopes, robust_procrustes
 from lsfm.io.meshes import as_mesh
 from lsfm.landmark.landmarker import Landmarker
 from lsfm.mesh import Mesh
+from lsfm.model.norm import outwards
 from lsfm.model.region import Region, face_region
 from lsfm.register.prepared import WORKING_SIZE
 from lsfm.template import face_frame
@@ -102,14 +103,13 @@ def _heights(mesh: Mesh, other: Mesh, start: Similarity, anchor: np.ndarray | No
         size = centroid_size(mesh.vertices[usable]) / WORKING_SIZE
         face = Similarity(np.eye(3), size, mesh.vertices[usable].mean(axis=0))
     own = own.moved(face.inverse()(own.surface.vertices))
-    points, normals = own.surface.vertices, own.surface.normals
+    points = own.surface.vertices
+    normals = outwards(points, own.surface.triangles)
     # Hair and shoulders move between scans, so only what lies near the face's centre aligns.
     near = usable & (dot_rows(points, points) < (1.5 * WORKING_SIZE) ** 2)
     pool = np.flatnonzero(near if anchor is None else usable & anchor)
     if len(pool) < 20:
         raise LsfmError(f"only {len(pool)} vertices are there to align by, and 20 are needed")
-    centre = points[near].mean(axis=0) - [0, 0, WORKING_SIZE] * np.bool_(mesh.landmarks is not None)
-    normals = normals * np.sign(np.vdot(normals[near], normalised(points[near] - centre)))
     pool = pool[:: max(1, len(pool) // N_SAMPLES)]
 
     scan = clean(other)

@@ -9,6 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
+from scipy.ndimage import binary_fill_holes
 
 from lsfm.errors import LsfmError
 from lsfm.figures.canvas import literal, panels
@@ -141,5 +142,6 @@ def _pictures(rows: int, columns: int, inches: float = 1.9) -> tuple[Figure, Any
 def _show(ax: Any, mesh: Mesh, camera: Camera, colours: np.ndarray | None, title: str) -> None:
     view = View(clean(mesh).surface, camera)
     image = lit(view) if colours is None else lit(view, view.surface.at(view.places, colours), FLAT)
-    ax.imshow(np.where(view.places.triangle[..., None] >= 0, image, np.uint8(255)))
+    face = binary_fill_holes(view.places.triangle >= 0)  # nostrils and mouth stay dark
+    ax.imshow(np.where(face[..., None], image, np.uint8(255)))
     ax.set_title(literal(title), fontsize=9)
