@@ -33,39 +33,25 @@ def _measure(options: Namespace) -> None:
 
 def _asymmetry(options: Namespace) -> None:
     """Map how a face differs from its mirror image."""
-    scan = _face(options.scan, options.unit)
-    _write(options.out, f"asymmetry/{scan.id}", scan, lsfm.asymmetry(scan))
+    from lsfm.jobs.measuring import write_difference
+
+    scan = lsfm.Landmarker()(_read(options.scan, options.unit))
+    print(write_difference(options.out, "asymmetry", scan.id, scan, lsfm.asymmetry(scan)))
 
 
 def _change(options: Namespace) -> None:
     """Map how a face changed between two scans."""
     from lsfm.analysis.maps import with_any_landmarks
+    from lsfm.jobs.measuring import write_difference
 
     before, after = (
         with_any_landmarks(_read(path, options.unit)) for path in (options.before, options.after)
     )
     values = lsfm.change(before, after, stable=options.stable)
-    _write(options.out, f"change/{before.id}_to_{after.id}", after, values)
+    print(write_difference(options.out, "change", f"{before.id}_to_{after.id}", after, values))
 
 
 def _read(path: Path, unit: str | None) -> Any:
     from lsfm.units import check_unit
 
     return lsfm.read_mesh(path).replace(unit=check_unit(unit))
-
-
-def _face(path: Path, unit: str | None) -> Any:
-    return lsfm.Landmarker()(_read(path, unit))
-
-
-def _write(out: Path, name: str, mesh: Any, values: Any) -> None:
-    import numpy as np
-
-    from lsfm.jobs.measuring import write_map
-    from lsfm.pipeline.run_folder import RunFolder
-    from lsfm.units import MILLIMETRES
-
-    folder, unit = RunFolder(out), "mm" if mesh.unit in MILLIMETRES else "units of the scan"
-    with folder.opened():
-        write_map(folder, name, mesh, values, f"{name.split('/')[0]}, {unit}")
-    print(f"Root mean square {np.sqrt(np.nanmean(values**2)):.2f} {unit}: {out / name}.png")

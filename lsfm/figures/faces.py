@@ -76,7 +76,7 @@ def plot_atoms(model: MorphableModel, indices: Sequence[int] | None = None) -> F
         moves = lengths(model.components[index])
         heat = scale.to_rgba(moves / moves.max())[:, :3]
         _show(ax, mean, camera_on(mean, 0, PIXELS), heat, f"atom {index + 1}")
-    figure.colorbar(scale, ax=axes, shrink=0.8, label="share of the largest movement")
+    figure.colorbar(scale, ax=axes, shrink=0.8, label="relative movement")
     return figure
 
 

@@ -12,7 +12,10 @@ from lsfm.io.meshes import mesh_bytes
 from lsfm.io.tables import csv_bytes, text_rows
 from lsfm.mesh import Mesh
 from lsfm.model.morphable import MorphableModel
+from lsfm.model.region import face_region
 from lsfm.pipeline.run_folder import RunFolder
+from lsfm.template import face_frame
+from lsfm.units import MILLIMETRES
 
 TABLE = "measurements.csv"
 Z_LIMIT = 4.0  # one scale for all patients
@@ -44,6 +47,21 @@ def write_measurements(
                 if path.with_suffix("") not in drawn:
                     folder.remove(path)
     return Path(out, TABLE)
+
+
+def write_difference(out: PathLike, kind: str, id: str, mesh: Mesh, values: np.ndarray) -> str:
+    """Write a map of asymmetry or change, and return a line that sums it up."""
+    # Hair and clothes differ most, and must set neither the colour scale nor the figure.
+    is_face = face_frame(mesh.landmarks) is not None
+    inner = np.abs(values[face_region(mesh, "inner")] if is_face else values)
+    folder, unit = RunFolder(out), "mm" if mesh.unit in MILLIMETRES else "units of the scan"
+    with folder.opened():
+        limit = 1.5 * float(np.nanpercentile(inner, 99))
+        write_map(folder, f"{kind}/{id}", mesh, values, f"{kind}, {unit}", limit)
+    return (
+        f"Root mean square{' over the inner face' * is_face}: "
+        f"{np.sqrt(np.nanmean(inner**2)):.2f} {unit}\nMap: {Path(out, kind, id)}.png"
+    )
 
 
 def write_map(
