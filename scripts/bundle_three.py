@@ -15,7 +15,7 @@ ASSETS = Path(__file__).resolve().parents[1] / "lsfm/report/assets"
 ENTRY = """
 export {
   AmbientLight, BufferAttribute, BufferGeometry, ColorManagement, DirectionalLight, DoubleSide,
-  LinearSRGBColorSpace, Matrix4, Mesh, MeshPhongMaterial, PerspectiveCamera, Points,
+  LinearSRGBColorSpace, Mesh, MeshPhongMaterial, PerspectiveCamera, Points,
   PointsMaterial, Scene, WebGLRenderer,
 } from "three";
 export { OrbitControls } from "three/addons/controls/OrbitControls.js";

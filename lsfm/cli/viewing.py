@@ -1,6 +1,8 @@
 """The commands that describe and show a model."""
 
+import sys
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import lsfm
@@ -8,23 +10,31 @@ from lsfm.cli.arguments import add_command
 
 
 def add_commands(commands: Any) -> None:
-    """Declare ``info``."""
+    """Declare ``view`` and ``info``."""
+    add = add_command(commands, _view, "MODEL").add_argument
+    add("-o", "--out", type=Path, metavar="FILE", help="the page (default: MODEL, as .html)")
+    add("--components", type=int, metavar="N", help="sliders for shape (default: up to 24)")
+    add("--no-open", action="store_true", help="do not open a browser")
     add_command(commands, _info, "MODEL")
+
+
+def _view(options: Namespace) -> None:
+    """Show a model in 3D, in a page that holds no scan and works offline."""
+    import webbrowser
+
+    from lsfm.report.viewer import view
+
+    model = lsfm.load_model(options.model)
+    path = options.out or options.model.with_suffix(".html")
+    view(model, path, n_components=options.components)
+    print(f"View: {path}")
+    if sys.stdout.isatty() and not options.no_open:
+        webbrowser.open(path.resolve().as_uri())
 
 
 def _info(options: Namespace) -> None:
     """Describe a model."""
-    model = lsfm.load_model(options.model)
-    share = (
-        f" ({model.variances.sum() / model.total_variance:.1%} of the variance)"
-        if model.total_variance and model.covariance is None
-        else ""
-    )
-    print(f"mesh:   {len(model.mean):,} vertices, {len(model.triangles):,} triangles")
-    print(
-        f"shape:  {model.n_components} components{share} from {model.n_samples} meshes\n"
-        f"size:   {'kept' if model.keeps_size else 'removed'}, unit {model.unit}"
-    )
-    print("colour:", "none" if model.colour is None else f"{model.colour.n_components} components")
-    for name, group in getattr(model, "groups", {}).items():
-        print(f"group:  {name}, {group.n_components} components from {group.n_samples} meshes")
+    from lsfm.report.facts import model_facts
+
+    for name, text in model_facts(lsfm.load_model(options.model)):
+        print(f"{name + ':':11} {text}")

@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from lsfm import scheme
+from lsfm.errors import LsfmError
 from lsfm.geometry.cleaning import clean
 from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import centroid_size
@@ -28,19 +29,23 @@ FAR = 0.012  # of a mesh's size, where the colours of a distance end: 1 mm on a 
 ROUND_MM = np.outer(10.0 ** np.arange(-4, 4), [1, 2, 5]).ravel()
 
 
-def camera_on(mesh: Mesh, yaw: float = 0, pixels: int = PIXELS) -> Camera:
+def camera_on(mesh: Mesh, yaw: float = 0, pixels: int = PIXELS, zoom: float = 1) -> Camera:
     """Return a camera on the face if the mesh has its 68 landmarks, or else on the whole mesh."""
     if (frame := face_frame(mesh.landmarks)) is not None:
         return Camera(
             turn(yaw) @ frame.rotation.T,
             frame(FACE_CENTRE + np.array([0, 12, -25])),
-            205 * frame.scale,
+            205 * frame.scale / zoom,
             pixels,
         )
-    centre, radius, normal = bounds(clean(mesh))
+    try:
+        centre, radius, normal = bounds(clean(mesh))
+    except LsfmError:  # a few bare points
+        centre, normal = mesh.vertices.mean(axis=0), np.zeros(3)
+        radius = float(lengths(mesh.vertices - centre).max()) or 1.0
     x, y, z = normal if lengths(normal) > 0.15 else (0, 0, 1)
     facing = turn(yaw + np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(y, np.hypot(x, z))))
-    return Camera(facing, centre, 2.1 * radius, pixels)
+    return Camera(facing, centre, 2.1 * radius / zoom, pixels)
 
 
 def lit(view: View, colours: np.ndarray | None = None, relief: float = 0.8) -> np.ndarray:
@@ -95,11 +100,11 @@ def filled_picture(view: View, observed: np.ndarray | None) -> np.ndarray:
     return lit(view, view.surface.at(view.places, np.where(observed[:, None], CLAY, FILLED)))
 
 
-def far_distance(mesh: Mesh) -> tuple[float, str]:
+def far_distance(mesh: Mesh, times: float = 1) -> tuple[float, str]:
     """Return a round distance that is a large error on a mesh, in its unit, and words for a key."""
-    far, to_mm = FAR * centroid_size(mesh.vertices), millimetres(mesh.unit)
+    far, to_mm = times * FAR * centroid_size(mesh.vertices), millimetres(mesh.unit)
     if not np.isfinite(to_mm):
-        return far, f"0 to {FAR:.1%} of size"
+        return far, f"0 to {times * FAR:.1%} of size"
     limit = ROUND_MM[np.abs(np.log(ROUND_MM / (far * to_mm))).argmin()]
     return limit / to_mm, f"0 to {limit:g} mm"
 

@@ -10,6 +10,7 @@ from lsfm.geometry.measure import lengths
 from lsfm.mesh import Mesh
 from lsfm.render.view import View
 from lsfm.report.pictures import (
+    BACKGROUND,
     far_distance,
     filled_picture,
     jpeg_bytes,
@@ -38,7 +39,7 @@ class Preview:
     def jpeg(self, error: BaseException | None = None) -> bytes | None:
         """Return the pictures side by side, as far as the scan came; None if nothing was read."""
         if (six_sides := getattr(error, "preview", None)) is not None:
-            return jpeg_bytes(six_sides)
+            return jpeg_bytes(np.maximum(six_sides, np.array(BACKGROUND, np.uint8)))
         tiles = []
         with suppress(LsfmError):  # a few bare points have no surface to draw
             if self._scan is not None:

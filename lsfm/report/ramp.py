@@ -11,3 +11,8 @@ def ramp(shares: ArrayLike) -> np.ndarray:
     """Return red, green and blue from 0 to 1, along a new last axis, for numbers from 0 to 1."""
     stops = np.linspace(0, 1, len(RAMP))
     return np.stack([np.interp(np.asarray(shares), stops, tint / 255) for tint in RAMP.T], axis=-1)
+
+
+def css_colours(shares: ArrayLike) -> list[str]:
+    """Return the same colours as ``#rrggbb``."""
+    return ["#" + bytes(rgb).hex() for rgb in (255 * ramp(shares)).round().astype(np.uint8)]
