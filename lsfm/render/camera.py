@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lsfm.geometry.procrustes import Similarity
 from lsfm.jit import kernel, plain
 
 
@@ -19,6 +20,54 @@ def turn(yaw: float = 0, pitch: float = 0, roll: float = 0) -> np.ndarray:
     around = np.array([[cy, 0, -sy], [0, 1, 0], [sy, 0, cy]])
     above = np.array([[1, 0, 0], [0, cp, -sp], [0, sp, cp]])
     return np.array([[cr, -sr, 0], [sr, cr, 0], [0, 0, 1]]) @ above @ around
+
+
+def angles_of(rotation: np.ndarray) -> tuple[float, float, float]:
+    """Return the yaw, pitch and roll in degrees that `turn` makes this rotation from."""
+    x, y, z = rotation[2]
+    sines, cosines = [x, y, -rotation[0, 1]], [z, np.hypot(x, z), rotation[1, 1]]
+    yaw, pitch, roll = np.degrees(np.arctan2(sines, cosines)).tolist()
+    return yaw, pitch, roll
+
+
+@dataclass(frozen=True, eq=False)
+class PhotoCamera:
+    """The camera of a photo: a pinhole, or an affine one.
+
+    Attributes
+    ----------
+    matrix : ndarray, shape (3, 4)
+        From (x, y, z, 1) to a multiple of (column, row, 1).
+    rotation : ndarray, shape (3, 3)
+        See `turn`. For an affine camera, the nearest true rotation.
+    focal_length : float
+        In pixels; infinity for an affine camera.
+    """
+
+    matrix: np.ndarray
+    rotation: np.ndarray
+    focal_length: float = np.inf
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """Return column, row and nearness, in the points' unit, for points of shape (n, 3)."""
+        x, y, divisor = self.matrix[:, :3] @ points.T + self.matrix[:, 3:]
+        return np.column_stack([x / divisor, y / divisor, points @ self.rotation[2]])
+
+    def towards(self, point: np.ndarray) -> np.ndarray:
+        """Return the unit vector from a point, shape (3,), to the camera."""
+        here = np.append(point, 1)
+        planes = self.matrix[:2] * (self.matrix[2] @ here) - np.outer(
+            self.matrix[:2] @ here, self.matrix[2]
+        )
+        ray = np.cross(planes[1, :3], planes[0, :3])
+        return ray / np.linalg.norm(ray)
+
+    def after(self, move: Similarity) -> PhotoCamera:
+        """Return the camera that shows points as this one shows them once they are moved."""
+        linear, matrix = self.matrix[:, :3], np.empty((3, 4))
+        matrix[:, :3] = move.scale * linear @ move.rotation
+        matrix[:, 3] = linear @ move.shift + self.matrix[:, 3]
+        return PhotoCamera(matrix, self.rotation @ move.rotation, self.focal_length)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Photos: fitting a model to them, and what Ferrari et al. do with the fit."""
