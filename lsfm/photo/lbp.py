@@ -18,7 +18,7 @@ def patterns(grey: np.ndarray, radius: int) -> np.ndarray:
     (height, width), margin = grey.shape, radius + 1
     padded, codes = np.pad(grey, margin, mode="edge"), np.zeros(grey.shape, np.uint8)
     for bit in range(8):
-        place = margin + radius * np.exp(-2j * np.pi * bit / 8)
+        place = margin * (1 + 1j) + radius * np.exp(-2j * np.pi * bit / 8)
         (left, s), (top, t) = (divmod(round(float(v), 9), 1) for v in (place.real, place.imag))
         near = padded[int(top) : int(top) + height + 1, int(left) : int(left) + width + 1]
         across = near[:, :-1] + s * np.diff(near, axis=1)
