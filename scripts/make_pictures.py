@@ -13,7 +13,7 @@ from lsfm.report.pictures import (
     camera_on,
     contact_sheet,
     jpeg_bytes,
-    landmark_picture,
+    scan_picture,
     mesh_picture,
 )
 from lsfm.simulate.cohort import simulate_scan
@@ -29,7 +29,7 @@ def main():
     # Squares drawn on the template show where each method puts its vertices.
     squares = np.floor(lsfm.face_template().vertices[:, :2] / 12).sum(axis=1) % 2
     colours = np.where(squares[:, None], [0.9, 0.86, 0.8], [0.45, 0.6, 0.8])
-    tiles = [("scan and landmarks", jpeg_bytes(landmark_picture(scan)))]
+    tiles = [("scan and landmarks", jpeg_bytes(scan_picture(scan)))]
     for name, method in METHODS.items():
         result = getattr(lsfm, method)()(scan)
         tiles.append((name, jpeg_bytes(mesh_picture(result, camera_on(scan, -20), colours))))

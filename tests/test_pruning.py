@@ -57,3 +57,9 @@ def test_a_small_cohort_loses_nothing_and_users_have_the_last_word(rng, caplog):
     assert lsfm.ChiSquarePruner().prune(faces[:10]) == {} and "nothing was pruned" in caplog.text
     dropped = lsfm.ChiSquarePruner(keep=[faces[0].id], drop=[faces[1].id]).prune(faces)
     assert faces[0].id not in dropped and dropped[faces[1].id] == "dropped on request"
+
+
+def test_infants_in_a_cohort_of_all_ages_are_kept(rng):
+    bands = {(1, 2): 3, (4, 12): 12, (18, 80): 35}
+    faces = [face for ages, n in bands.items() for face in registered_faces(n, rng, ages)]
+    assert not {face.id for face in faces[:3]} & set(lsfm.ChiSquarePruner().prune(faces))

@@ -94,13 +94,14 @@ def _named(names: Collection[str], ids: list[str]) -> set[str]:
 
 class _Summaries(NamedTuple):
     data: np.ndarray  # some vertices of each aligned shape
-    distortion: np.ndarray  # how much its edges differ from the mean's, as a robust z-score
+    strains: np.ndarray  # the logs of two averages of how much its edges differ from the mean's
     intact: np.ndarray  # whether it has its features in their places, and no crushed patch
 
 
 def _outliers(cohort: Cohort, p: float) -> dict[int, str]:
-    data, distortion, intact = _summaries(cohort)
-    distorted = distortion > ndtri(1 - (1 - p) / 50)
+    data, strains, intact = _summaries(cohort)
+    distortion, limit = _z_scores(strains), ndtri(1 - (1 - p) / 50)
+    distorted = distortion > limit
     inlier = ~distorted
     for _ in range(2):  # the second round's models are free of what the first found
         inside, outside = _excesses(data, inlier, p)
@@ -108,10 +109,12 @@ def _outliers(cohort: Cohort, p: float) -> dict[int, str]:
         inlier = ~distorted & (excess < 1.5)
     deviation = data - data[inlier].mean(axis=0)
     size = lengths(deviation) + 1e-30
+    # An infant's edges differ much from the mean's, but no more than its whole shape does.
+    smooth = intact & (~distorted | (_z_scores(strains - np.log(size)[:, None]) < limit / 2))
     reasons = {}
     for index in np.flatnonzero((excess > 1) | distorted):
-        alike = intact & (deviation @ deviation[index] > ALIKE * size * size[index])
-        if intact[index] and np.sum(alike & (size > 0.6 * size[index]) & (excess > 1)) >= 2:
+        alike = smooth & (deviation @ deviation[index] > ALIKE * size * size[index])
+        if smooth[index] and np.sum(alike & (size > 0.5 * size[index])) >= 2:
             continue
         test = (
             "Mahalanobis distance" if inside[index] > outside[index] else "distance from the model"
@@ -144,10 +147,14 @@ def _summaries(cohort: Cohort) -> _Summaries:
             torn < MOST_TORN
             and relief.mismatch(shape[some], vertex_normals(shape, triangles)[some]) < MOST_MISMATCH
         )
-    logs = np.log(np.array(strains) + 1e-12) / 2
+    return _Summaries(np.array(data), np.log(np.array(strains) + 1e-12) / 2, np.array(intact))
+
+
+def _z_scores(logs: np.ndarray) -> np.ndarray:
+    """Return each row's largest robust z-score among the columns."""
     middle = np.median(logs, axis=0)
     spread = np.maximum(1.4826 * np.median(np.abs(logs - middle), axis=0), LEAST_SPREAD)
-    return _Summaries(np.array(data), ((logs - middle) / spread).max(axis=1), np.array(intact))
+    return ((logs - middle) / spread).max(axis=1)
 
 
 def _excesses(data: np.ndarray, inlier: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
