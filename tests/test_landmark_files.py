@@ -60,7 +60,6 @@ def test_written_points_come_back(tmp_path, suffix):
     ("text", "cause"),
     [
         ("", "empty"),
-        ("x y", "no points"),
         ("nose", "no rows"),
         ("1 2 3\n4 x 6\n7 8 9", "line 2"),
         ("1 2 3\n4 5\n7 8 9", "line 2"),

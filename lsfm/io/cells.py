@@ -5,7 +5,6 @@ import io
 from collections.abc import Callable
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
-SUMMARIES = {"total", "sum", "mean", "average"}  # rows that a spreadsheet adds below
 
 Rows = list[list[str]]
 

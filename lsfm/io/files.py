@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
+MODEL_SUFFIXES = (".h5", ".hdf5", ".mat")
 PARTIAL_SUFFIX = ".lsfm-partial"
 
 

@@ -5,9 +5,10 @@ import re
 import numpy as np
 
 from lsfm.errors import ReadError
-from lsfm.io.cells import MISSING, SUMMARIES, Rows, split_cells
+from lsfm.io.cells import MISSING, Rows, split_cells
 from lsfm.units import MILLIMETRES
 
+SUMMARIES = {"total", "sum", "mean", "average"}  # rows that a spreadsheet adds below
 ROWS_TO_JUDGE = 200
 GROUPED = re.compile(r"[-+]?\d{1,3}([,. \xa0])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")  # as in 1,030.75
 AXIS_NAME = re.compile(

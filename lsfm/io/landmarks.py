@@ -116,17 +116,24 @@ def write_landmarks(path: PathLike, points: ArrayLike) -> None:
     write_whole(path, landmark_bytes(np.asarray(points, float), landmark_suffix(Path(path)) or ""))
 
 
-def find_landmark_files(folder: PathLike) -> dict[str, list[Path]]:
-    """Return the landmark files below a folder by scan ID, in lower case."""
+def landmark_files(folder: PathLike) -> list[tuple[str, Path]]:
+    """Return the landmark files below a folder, each with the ID of its scan."""
     if not Path(folder).is_dir():
         raise ReadError(f"{folder} is not a folder")
-    found: dict[str, list[Path]] = {}
+    found = []
     for path in sorted(Path(folder).rglob("*")):
-        if (suffix := landmark_suffix(path)) and not path.name.startswith("."):
-            if suffix == ".json" and not _holds_landmarks(path):  # scanners leave other JSON about
-                continue
-            name = path.relative_to(folder).as_posix()[: -len(suffix)]
-            found.setdefault(name.removesuffix("_picked_points").casefold(), []).append(path)
+        name, suffix = path.relative_to(folder).as_posix(), landmark_suffix(path)
+        # Scanners leave other JSON about.
+        if suffix and "/." not in f"/{name}" and (suffix != ".json" or _holds_landmarks(path)):
+            found.append((name[: -len(suffix)].removesuffix("_picked_points"), path))
+    return found
+
+
+def find_landmark_files(folder: PathLike) -> dict[str, list[Path]]:
+    """Return the landmark files below a folder by scan ID, in lower case."""
+    found: dict[str, list[Path]] = {}
+    for id, path in landmark_files(folder):
+        found.setdefault(id.casefold(), []).append(path)
     return found
 
 

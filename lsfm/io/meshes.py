@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
@@ -41,6 +41,7 @@ READERS: dict[str, Callable[[Path, Companions], Mesh]] = {
 }
 WRITTEN_KINDS = ("ply", "obj", "glb", "stl", "off")
 RUN_FOLDER_MARK = ".lsfm"  # a folder that holds this is lsfm's own output
+RESULT_FOLDERS = ("registered", "fitted", "frontal", "transferred")
 
 
 @dataclass(frozen=True)
@@ -137,14 +138,19 @@ def read_meshes(folder: PathLike) -> MeshFolder:
     root = Path(folder)
     if not root.is_dir():
         raise ReadError(f"{root} is not a folder")
-    paths = sorted(_mesh_paths(root))
+    return MeshFolder([MeshFile(path, id, root) for id, path in list_files(root, READERS)])
+
+
+def list_files(root: Path, suffixes: Collection[str]) -> list[tuple[str, Path]]:
+    """Return the ID and path of each file with such a suffix, by the rules of `read_meshes`."""
+    paths = sorted(_paths_below(root, suffixes))
     stems = [path.relative_to(root).with_suffix("").as_posix() for path in paths]
     uses = Counter(stem.casefold() for stem in stems)
     ids = [s if uses[s.casefold()] == 1 else s + path.suffix for s, path in zip(stems, paths)]
-    return MeshFolder([MeshFile(path, id, root) for id, path in sorted(zip(ids, paths))])
+    return sorted(zip(ids, paths))
 
 
-def _mesh_paths(root: Path) -> Iterator[Path]:
+def _paths_below(root: Path, suffixes: Collection[str]) -> Iterator[Path]:
     visited = set()
     for parent, folders, names in os.walk(root, followlinks=True):
         here = Path(parent)
@@ -152,12 +158,12 @@ def _mesh_paths(root: Path) -> Iterator[Path]:
             folders.clear()
             continue
         visited.add(here.resolve())
-        own = ("registered", "fitted") if RUN_FOLDER_MARK in folders else ()
+        own = RESULT_FOLDERS if RUN_FOLDER_MARK in folders else ()
         folders[:] = sorted(
             f for f in folders if not f.startswith((".", "__MACOSX")) and f not in own
         )
         for name in names:
-            if not name.startswith(".") and Path(name).suffix.lower() in READERS:
+            if not name.startswith(".") and Path(name).suffix.lower() in suffixes:
                 yield here / name
 
 

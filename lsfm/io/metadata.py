@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from lsfm.errors import ReadError
-from lsfm.io.cells import MISSING, SUMMARIES, Rows, split_cells
+from lsfm.io.cells import MISSING, Rows, split_cells
 from lsfm.io.files import PathLike
 from lsfm.io.limits import reading
 from lsfm.io.meshes import READERS
+from lsfm.io.textures import IMAGE_SUFFIXES
 
 logger = logging.getLogger("lsfm")
 
@@ -130,7 +131,6 @@ def _rows(cells: list[list[str]]) -> dict[str, dict[str, Any]]:
         if (
             row != cells[at]
             and (id := facts.pop(id_name, None))
-            and id.lower() not in SUMMARIES
             and rows.setdefault(id, facts) != facts
         ):
             raise ReadError(f"row {number} has the ID {id} again, with other values")
@@ -151,5 +151,6 @@ def _rows(cells: list[list[str]]) -> dict[str, dict[str, Any]]:
 
 def _loosely(id: str) -> str:
     id = id.casefold().replace("\\", "/").removeprefix("'")
-    id = next((id.removesuffix(suffix) for suffix in READERS if id.endswith(suffix)), id)
+    suffixes = (*READERS, *IMAGE_SUFFIXES)
+    id = next((id.removesuffix(suffix) for suffix in suffixes if id.endswith(suffix)), id)
     return re.sub(r"^0*(\d+)(\.0)?$", r"\1", id)

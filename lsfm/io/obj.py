@@ -61,7 +61,7 @@ def _scanned(text: bytes) -> list[np.ndarray]:
     check_counts(n_rows, n_faces)
     rows, uvs = np.empty((n_rows, 7)), np.empty((n_uvs, 2))
     corners, counts = np.empty((n_corners, 2), np.int32), np.empty(n_faces, np.int32)
-    arrays = rows, uvs, corners, counts, np.empty((n_others, 3), np.int64)
+    arrays: list[np.ndarray] = [rows, uvs, corners, counts, np.empty((n_others, 3), np.int64)]
     fault, *filled = scanning.scan_obj(content, *arrays)
     if fault >= 0:
         raise damaged_line(text, fault)

@@ -39,7 +39,8 @@ def from_trimesh(thing: Any) -> Mesh:
         order = {name: index for index, name in enumerate(thing.geometry)}
         nodes = sorted(map(thing.graph.get, thing.graph.nodes_geometry), key=lambda n: order[n[1]])
         placed = [(matrix, thing.geometry[name]) for matrix, name in nodes]
-    parts, images = [], {}
+    parts: list[Part] = []
+    images: dict[int, tuple[int, Any]] = {}
     for matrix, shape in placed:
         if hasattr(shape, "entities"):  # lines
             continue
@@ -66,8 +67,9 @@ def _trimesh_image(visual: Any) -> Any:
     material = getattr(visual, "material", None)
     image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
     # trimesh gives a mesh that has UVs and no image a tiny plain one.
-    is_stand_in = image and image.size == (2, 2) and len(image.getcolors()) == 1
-    return None if is_stand_in and image.format is None else image
+    if image and image.size == (2, 2) and image.format is None and len(image.getcolors()) == 1:
+        return None
+    return image
 
 
 def _trimesh_colours(visual: Any) -> np.ndarray | None:

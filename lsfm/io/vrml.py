@@ -141,6 +141,8 @@ class _Scene:
         """Return a texture node's image, as `textured` takes it."""
         names = list(filter(None, texture.words.get("url") or texture.words.get("filename", [])))
         if names:
+            if (stem := self.companions.mesh_path.stem).endswith("_RAW"):
+                names.append(stem.removesuffix("_RAW") + "_F3D.bmp")  # all that BU-3DFE has
             return next(filter(None, map(self.companions.find, names)), names[0])
         values = texture.numbers.get("image", np.empty(0))
         if len(values) <= 3:

@@ -42,7 +42,7 @@ class _File:
             self.appended, self.is_raw = memoryview(content)[tail.end() :], tail[1] == b"raw"
             content = content[: tail.start()] + b"</VTKFile>"
         self.root = ElementTree.fromstring(content)
-        self.order = ">" if self.root.get("byte_order") == "BigEndian" else "<"
+        self.is_big_endian = self.root.get("byte_order") == "BigEndian"
         self.size_type = self._type(self.root.get("header_type", "UInt32"))
 
     def part(self, piece: ElementTree.Element) -> Part:
@@ -72,7 +72,7 @@ class _File:
         return cells_between(self._array(arrays["connectivity"], int(ends[-1])).ravel(), ends)
 
     def _type(self, name: str) -> np.dtype:
-        return np.dtype(name.lower()).newbyteorder(self.order)  # type: ignore[call-overload]
+        return np.dtype(name.lower()).newbyteorder(">" if self.is_big_endian else "<")
 
     def _array(self, array: ElementTree.Element, n_rows: int) -> np.ndarray:
         width = whole_number(array.get("NumberOfComponents", "1"))

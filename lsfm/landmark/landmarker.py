@@ -5,6 +5,7 @@ import numpy as np
 from lsfm.errors import NoFaceError
 from lsfm.geometry.cleaning import Cleaned, clean
 from lsfm.geometry.measure import lengths
+from lsfm.io.meshes import as_mesh
 from lsfm.landmark.detectors import Detector
 from lsfm.landmark.framing import FACE_CENTRE
 from lsfm.landmark.locate import MANY_VIEWS, Face, confidence_of, detect_in_views, locate
@@ -46,6 +47,7 @@ class Landmarker(Estimator):
 
     def __call__(self, mesh: Mesh) -> Mesh:
         """Return the mesh with `landmarks`, `confidence` and `unit`, or raise `NoFaceError`."""
+        mesh = as_mesh(mesh)
         unit = check_unit(self.unit) or mesh.unit
         if mesh.landmarks is not None:
             return mesh.replace(unit=unit)

@@ -10,6 +10,7 @@ from lsfm.errors import RegistrationError
 from lsfm.geometry.cleaning import Cleaned, clean
 from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import Similarity, robust_procrustes
+from lsfm.io.meshes import as_mesh
 from lsfm.mesh import Mesh
 from lsfm.register.prepared import PreparedTemplate
 
@@ -40,6 +41,7 @@ class Alignment(NamedTuple):
 
 def aligned(mesh: Mesh, template: PreparedTemplate) -> tuple[Mesh, Target, Alignment]:
     """Return a scan with its landmarks, and brought into the template's working frame."""
+    mesh = as_mesh(mesh)
     if mesh.landmarks is None and template.is_face:
         from lsfm.landmark.landmarker import Landmarker
 

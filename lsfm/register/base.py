@@ -1,18 +1,20 @@
 """What all registration methods share: the way in, and the way out."""
 
+import os
 from abc import ABC, abstractmethod
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+import lsfm
 from lsfm.deform.target import Matches, Target
 from lsfm.geometry.measure import lengths, vertex_normals
 from lsfm.geometry.procrustes import centroid_size
 from lsfm.geometry.surface import Places
-from lsfm.io.files import PathLike, file_stamp
-from lsfm.io.meshes import read_mesh
+from lsfm.io.files import MODEL_SUFFIXES, PathLike, file_stamp
+from lsfm.io.meshes import as_mesh
 from lsfm.jit import kernel
 from lsfm.mesh import Mesh
 from lsfm.register.alignment import Alignment, aligned
@@ -35,9 +37,14 @@ class Fitted(NamedTuple):
 
 
 def load_template(template: TemplateLike) -> Mesh:
-    """Return a mesh as it is, a bundled template by its resolution, or the mesh in a file."""
-    if isinstance(template, Mesh):
-        return template
+    """Return a bundled template by its resolution, or a mesh or a model's mean, even by path."""
+    if hasattr(template, "components"):
+        model: Any = template
+        is_whole = model.landmarks is not None and np.isfinite(model.landmarks).all()
+        landmarks = model.landmarks if is_whole else None
+        return Mesh(model.mean, model.triangles, landmarks=landmarks, unit=model.unit)
+    if not isinstance(template, str | os.PathLike):
+        return as_mesh(template)
     if template in RESOLUTIONS:
         return face_template(str(template))
     return _read_template(Path(template).absolute(), str(file_stamp(Path(template))))
@@ -45,7 +52,9 @@ def load_template(template: TemplateLike) -> Mesh:
 
 @lru_cache(maxsize=2)
 def _read_template(path: Path, stamp: str) -> Mesh:
-    return read_mesh(path)
+    # Models are made of registered meshes, so their reader lies above this module.
+    is_model = path.suffix.lower() in MODEL_SUFFIXES
+    return load_template(lsfm.load_model(path)) if is_model else as_mesh(path)
 
 
 class Registration(Estimator, ABC):
