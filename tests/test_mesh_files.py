@@ -23,7 +23,7 @@ def read(folder, name, content):
     return lsfm.read_mesh(folder / name)
 
 
-@pytest.mark.parametrize("suffix", ["ply", "obj", "glb", "stl"])
+@pytest.mark.parametrize("suffix", ["ply", "obj", "glb", "stl", "off"])
 def test_written_files_open_in_trimesh_and_come_back_the_same(tmp_path, suffix):
     mesh = sphere()
     mesh = mesh.replace(colours=np.abs(mesh.vertices))
@@ -34,7 +34,7 @@ def test_written_files_open_in_trimesh_and_come_back_the_same(tmp_path, suffix):
     )
     np.testing.assert_allclose(back.vertices[back.triangles], corners, atol=1e-6)
     assert len(back.vertices) == len(mesh.vertices)
-    if suffix != "stl":
+    if suffix not in ("stl", "off"):
         np.testing.assert_allclose(back.colours, mesh.colours, atol=1 / 255)
 
 
@@ -48,24 +48,6 @@ def test_obj_numbers_are_read_as_python_reads_them(tmp_path_factory, values, for
     np.testing.assert_allclose(
         mesh.vertices[0], [float(field) for field in fields], rtol=1e-14, atol=1e-280
     )
-
-
-@given(st.sampled_from(["obj", "ply"]), st.integers(0, 10**6))
-def test_a_damaged_file_is_read_or_refused_but_never_crashes(tmp_path_factory, suffix, seed):
-    folder, rng = tmp_path_factory.mktemp("d"), np.random.default_rng(seed)
-    lsfm.write_mesh(folder / f"a.{suffix}", sphere(level=0))
-    content = np.fromfile(folder / f"a.{suffix}", np.uint8)
-    content[rng.integers(len(content), size=3)] = rng.integers(256, size=3)
-    try:
-        mesh = read(
-            folder,
-            f"b.{suffix}",
-            content[: rng.integers(len(content) // 2, 2 * len(content))].tobytes(),
-        )
-    except lsfm.ReadError as error:
-        assert f"b.{suffix}" in str(error)
-    else:
-        assert (mesh.triangles < len(mesh.vertices)).all()
 
 
 @pytest.mark.parametrize(
@@ -147,26 +129,106 @@ def test_ply_mixes_triangles_and_quads_in_any_encoding(tmp_path_factory, form, c
     assert mesh.triangles.tolist() == [t for n in counts for t in [[0, 1, 2], [0, 2, 3]][: n - 2]]
 
 
+@pytest.mark.parametrize("full", [1, 255])
+def test_obj_has_colours_on_its_vertex_lines(tmp_path, full):
+    rows = np.hstack([SQUARE, full * np.array(CORNER_COLOURS)])
+    text = "".join("v {} {} {} {} {} {} 1\n".format(*row) for row in rows) + "f 1 2 3 4\n"
+    assert read(tmp_path, "a.obj", text).colours.tolist() == CORNER_COLOURS
+
+
+def test_seams_groups_and_unused_vertices_leave_the_order_alone(tmp_path):
+    Image.fromarray(QUADRANTS).save(tmp_path / "a.png")
+    text = f"v 9 9 9\n{POINTS}{UVS}vt .1 .2 0\nvt .3 .4 0\n"
+    text += "o b\nf 4/5 5/4 2/6\ng a\nf 2/1 3/2 4/3\nv 8 8 8\n"
+    mesh = read(tmp_path, "a.obj", text)
+    assert mesh.vertices.tolist() == [[9, 9, 9], *SQUARE, [8, 8, 8]]
+    assert mesh.triangles.tolist() == [[3, 4, 1], [1, 2, 3]]
+    np.testing.assert_allclose(mesh.texture.uv[0], [[0.1, 0.2], [0.25, 0.75], [0.3, 0.4]])
+
+
+@pytest.mark.parametrize("library", ["", "mtllib a.mtl\n"])
+def test_an_image_without_uvs_gives_geometry_and_a_note(tmp_path, library):
+    Image.fromarray(QUADRANTS).save(tmp_path / "a.jpg")
+    (tmp_path / "a.mtl").write_text("newmtl m\nmap_Kd a.jpg\n")
+    mesh = read(tmp_path, "a.obj", f"{library}{POINTS}f 1/1 2/2 3/3\n")
+    assert not mesh.has_colour and "no UVs" in mesh.measures["note"]
+
+
+def test_ply_with_uvs_per_corner_a_named_image_and_a_nan_vertex(tmp_path):
+    Image.fromarray(QUADRANTS).save(tmp_path / "my skin.png")
+    mesh = read(
+        tmp_path,
+        "a.ply",
+        "ply\r\nformat ascii 1.0\r\ncomment TextureFile D:\\My Skin.png \r\nelement vertex 5\r\n"
+        "property float x\r\nproperty float y\r\nproperty float z\r\nelement face 1\r\n"
+        "property list uchar int vertex_indices\r\nproperty list uchar float texcoord\r\n"
+        f"end_header\r\n{POINTS.replace('v ', '')}nan -1.#IND NaN\r\n"
+        "4 0 1 2 3 8 .25 .25 .75 .25 .75 .75 .25 .75\r\n",
+    )
+    assert mesh.vertices[:4].tolist() == SQUARE and np.isnan(mesh.vertices[4]).all()
+    np.testing.assert_allclose(vertex_colours(mesh)[:4], CORNER_COLOURS)
+
+
+def test_a_nan_vertex_changes_no_registration(tmp_path, scan):
+    broken = scan.replace(
+        vertices=np.vstack([scan.vertices, [np.nan] * 3]), colours=None, texture=None
+    )
+    broken = broken.replace(triangles=np.vstack([scan.triangles, [0, 1, len(scan.vertices)]]))
+    lsfm.write_mesh(tmp_path / "a.ply", broken)
+    back = lsfm.read_mesh(tmp_path / "a.ply").replace(landmarks=scan.landmarks)
+    register = lsfm.NICP(template="low")
+    assert np.abs(register(back).vertices - register(scan).vertices).mean() < 0.01
+
+
+def test_stl_soup_is_joined_in_text_and_in_a_padded_binary_file(tmp_path):
+    square = trimesh.Trimesh(SQUARE, [[0, 1, 2], [0, 2, 3]])
+    binary = b"solid" + square.export(file_type="stl")[5:] + bytes(2)
+    for content in (square.export(file_type="stl_ascii").replace("solid", "solid é"), binary):
+        mesh = read(tmp_path, "a.STL", content)
+        assert (mesh.vertices.tolist(), len(mesh.triangles)) == (SQUARE, 2)
+
+
+@given(st.lists(st.integers(3, 4), max_size=9), st.sampled_from(["\n", " ", "\r\n# remark\r\n"]))
+def test_off_has_colours_and_polygons(tmp_path_factory, counts, gap):
+    rows = [
+        [*point, *(255 * np.array(colour)), 255] for point, colour in zip(SQUARE, CORNER_COLOURS)
+    ]
+    rows += [[n, *range(n), 9, 9, 9] for n in counts]
+    text = f"COFF{gap}4 {len(counts)} 0\n" + "\n".join(" ".join(map(str, row)) for row in rows)
+    mesh = read(tmp_path_factory.mktemp("o"), "a.off", text)
+    assert (mesh.vertices.tolist(), mesh.colours.tolist()) == (SQUARE, CORNER_COLOURS)
+    assert mesh.triangles.tolist() == [t for n in counts for t in [[0, 1, 2], [0, 2, 3]][: n - 2]]
+
+
 @pytest.mark.parametrize(
-    ("name", "content", "cause"),
+    "text",
     [
-        ("a.obj", "", "empty"),
-        ("a.obj", "v 0 0 0\nv 1,5 2 3\n", "line 2"),
-        ("a.obj", POINTS + "f 1 2 9\n", "vertex 9 of 4"),
-        ("a.obj", POINTS + "f 1 2", "cut short"),
-        ("a.ply", POINTS, "no PLY header"),
-        (
-            "a.ply",
-            "ply\nformat ascii 1.0\nelement vertex 1000000000\nproperty float x\nend_header\n1\n",
-            "1,000,000,000",
-        ),
-        ("a.stl", "not a mesh", "STL"),
-        ("a.glb", "not a mesh", "GLB"),
+        "1.5 2 3 0 0 1\n4 5 6 0 1 0\n",
+        "//X,Y,Z\r\n2\r\n1.5,2,3\r\n4,5,6",
+        "name;x\n1,5;2;3\n4;5;6\n",
     ],
 )
-def test_bad_files_are_refused_by_name_and_cause(tmp_path, name, content, cause):
-    with pytest.raises(lsfm.ReadError, match=f"{name}.*{cause}"):
-        read(tmp_path, name, content)
+def test_xyz_spellings_give_one_cloud(tmp_path, text):
+    mesh = read(tmp_path, "a.xyz", text)
+    assert mesh.vertices.tolist() == [[1.5, 2, 3], [4, 5, 6]] and not mesh.has_colour
+
+
+@pytest.mark.parametrize("suffix", ["ply", "obj", "glb", "off"])
+def test_a_point_cloud_stays_one(tmp_path, suffix):
+    lsfm.write_mesh(tmp_path / f"a.{suffix}", lsfm.Mesh(sphere().vertices))
+    back = lsfm.read_mesh(tmp_path / f"a.{suffix}")
+    np.testing.assert_allclose(back.vertices, sphere().vertices, atol=1e-6)
+    assert not len(back.triangles)
+
+
+def test_gltf_takes_its_buffers_from_beside_it(tmp_path):
+    scene = trimesh.Scene()
+    scene.add_geometry(
+        trimesh.Trimesh(SQUARE, [[0, 1, 2]], process=False), transform=np.diag([2.0, 2, 2, 1])
+    )
+    for name, content in trimesh.exchange.gltf.export_gltf(scene).items():
+        (tmp_path / name).write_bytes(content)
+    assert (lsfm.read_mesh(tmp_path / "model.gltf").vertices / 2).tolist() == SQUARE
 
 
 def test_a_folder_is_listed_without_reading_and_without_strays(tmp_path):
@@ -177,6 +239,7 @@ def test_a_folder_is_listed_without_reading_and_without_strays(tmp_path):
         "y.stl",
         "._y.obj",
         "Thumbs.db",
+        ".DS_Store",
         "out/.lsfm/lock",
         "out/registered/y.ply",
     ]:

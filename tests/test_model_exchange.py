@@ -11,7 +11,7 @@ from scipy.io import loadmat, savemat
 
 import lsfm
 from lsfm.cli import main
-from lsfm.exchange.models import load_model, save_model
+from lsfm.exchange.models import load_model, write_model
 from lsfm.model.linear import LinearModel
 from lsfm.model.morphable import ColourModel
 from lsfm.register.base import load_template
@@ -68,7 +68,7 @@ def test_a_converted_model_comes_back_the_same(tmp_path, model, name):
 
 
 def test_written_files_follow_the_other_tools_layouts(tmp_path, model, shared):
-    save_model(tmp_path / "m.mat", model)
+    write_model(tmp_path / "m.mat", model)
     mat = loadmat(tmp_path / "m.mat")
     offsets = mat["components"] @ (np.sqrt(mat["eigenvalues"][0]) * WEIGHTS)
     np.testing.assert_allclose(mat["mean"][0] + offsets, planted().ravel(), atol=1e-4)
@@ -76,7 +76,7 @@ def test_written_files_follow_the_other_tools_layouts(tmp_path, model, shared):
         mat["cumulative_explained_variance"][0], np.array([81, 97, 101]) / 202
     )
 
-    save_model(tmp_path / "m.h5", model, "statismo")
+    write_model(tmp_path / "m.h5", model, "statismo")
     with (
         h5py.File(tmp_path / "m.h5") as ours,
         h5py.File(shared / "data/formats/TetraMeshModel2.h5") as theirs,
@@ -149,7 +149,7 @@ def test_a_basis_that_is_not_orthogonal_keeps_its_gaussian(tmp_path, model, rng)
     skewed = replace(
         model, components=atoms.reshape(3, -1, 3), variances=np.diag(codes), covariance=codes
     )
-    save_model(tmp_path / "m.mat", skewed)
+    write_model(tmp_path / "m.mat", skewed)
     back = load_model(tmp_path / "m.mat")
     assert back.covariance is None
     np.testing.assert_allclose(covariance(back), covariance(skewed), atol=1e-6)
@@ -162,7 +162,7 @@ def test_a_basis_that_is_not_orthogonal_keeps_its_gaussian(tmp_path, model, rng)
 
 
 def test_morph_targets_add_up_to_an_instance(tmp_path, model):
-    save_model(tmp_path / "m.glb", model)
+    write_model(tmp_path / "m.glb", model)
     content = (tmp_path / "m.glb").read_bytes()
     length = struct.unpack_from("<I", content, 12)[0]
     tree, binary = json.loads(content[20 : 20 + length]), content[28 + length :]
@@ -202,13 +202,13 @@ def test_a_released_model_gets_landmarks_and_serves_as_a_template(tmp_path, rng,
 
 @pytest.mark.parametrize("name", ["m.h5", "m.mat", "m.statismo.h5"])
 def test_a_model_file_is_a_template(tmp_path, model, name):
-    save_model(tmp_path / name, model)
+    write_model(tmp_path / name, model)
     np.testing.assert_allclose(load_template(tmp_path / name).vertices, model.mean, atol=1e-5)
 
 
 def test_bad_model_files_are_refused_by_name_and_cause(tmp_path, model):
     for name in ("cut.mat", "cut.h5"):
-        save_model(tmp_path / name, model)
+        write_model(tmp_path / name, model)
         (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:1500])
     (tmp_path / "empty.h5").touch()
     lsfm.write_mesh(tmp_path / "mesh.ply", BALL)

@@ -43,14 +43,14 @@ def load_model(path: PathLike) -> MorphableModel:
 
 
 def model_format(path: PathLike, format: str | None = None) -> str:
-    """Return the format that `save_model` would write."""
+    """Return the format that `write_model` would write."""
     if format not in (None, "lsfm", *FOREIGN_WRITERS):
         raise LsfmError(f"the format must be lsfm, {', '.join(FOREIGN_WRITERS)}, not {format!r}")
     name = Path(path).name.lower()
     return format or next((f for s, f in FORMAT_OF_SUFFIX.items() if name.endswith(s)), "lsfm")
 
 
-def save_model(path: PathLike, model: MorphableModel, format: str | None = None) -> None:
+def write_model(path: PathLike, model: MorphableModel, format: str | None = None) -> None:
     """Write a model. The file is replaced only once the new one is whole.
 
     Parameters

@@ -17,7 +17,7 @@ from lsfm.mesh import Mesh
 
 # The options that may stand before an image's name, each with its values.
 MAP_OPTIONS = re.compile(r"^(-[A-Za-z]+(\s+(on|off|[rgbmlz]|[-+]?[\d.]+)(?=\s))+\s+)*")
-FEWEST_TO_JUDGE = 100  # vertices: smaller files are typed by hand, with any ending
+FEWEST_TO_JUDGE = 20  # vertices: smaller files are typed by hand, with any ending
 MOST_UNUSED = 0.1  # share of vertices that no face uses, in a file that is whole
 
 
@@ -32,6 +32,8 @@ def read_obj(path: Path, companions: Companions) -> Mesh:
         row_colours(rows[:, 3:6]),
     )
     _check_whole(text, mesh, len(uvs))
+    if not len(counts) and not text.endswith((b"\n" + scanning.PADDING, b"\r" + scanning.PADDING)):
+        mesh = mesh.with_note("it may be cut short: it has no faces, and its last line no end")
 
     libraries, material_from = [], {0: ""}
     for start, end, faces_before in others:

@@ -18,7 +18,7 @@ from lsfm.mesh import Mesh
 GAP = rb"(?:\s|#[^\n\r]*+)*+"
 OFF_HEADER = re.compile(GAP + rb"(ST)?(C)?(N)?(C)?OFF" + GAP + rb"(\d+)\s+(\d+)[^\n\r]*")
 XYZ_HEADER = re.compile(
-    rb"(?:\s*+(?:[^-+.\dnN\s][^\n\r]*+|\d++[ \t]*+(?=[\n\r])))*+"
+    rb"(?:\s*+(?:(?!(?i:nan))[^-+.\d\s][^\n\r]*+|\d++[ \t]*+(?=[\n\r])))*+"
 )  # names, or a count
 
 

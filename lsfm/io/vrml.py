@@ -16,7 +16,7 @@ from lsfm.io.vrml_syntax import Node, parse_vrml
 from lsfm.mesh import Mesh
 
 MAX_UNPACKED_BYTES = 512 << 20
-MAX_VISITS = 200_000  # USE can make a tiny file stand for an endless scene
+MAX_VISITS = 20_000  # USE can make a tiny file stand for an endless scene
 SEPARATORS = ("Separator", "WWWAnchor")  # in VRML 1, only these restore the state that they found
 PLACEMENTS = ("Transform", "MatrixTransform", "Translation", "Rotation", "Scale")
 

@@ -47,7 +47,7 @@ def convert(
 def _convert_model(
     source: Path, result: Path, format: str | None, n_components: int | None
 ) -> None:
-    from lsfm.exchange.models import load_model, model_format, save_model
+    from lsfm.exchange.models import load_model, model_format, write_model
 
     suffix = result.suffix.lower()
     is_mean = (
@@ -65,7 +65,9 @@ def _convert_model(
             raise LsfmError(f"{source.name} has no landmarks")
         write_landmarks(result, model.landmarks)
     else:
-        save_model(result, model if n_components is None else model.truncated(n_components), format)
+        write_model(
+            result, model if n_components is None else model.truncated(n_components), format
+        )
         kept = {"lsfm": EXTRAS, "glb": ("expression",)}.get(model_format(result, format), ())
         if lost := [
             name for name in EXTRAS if name not in kept and getattr(model, name, None) is not None

@@ -8,6 +8,7 @@ from lsfm.geometry.measure import lengths
 from lsfm.io.meshes import as_mesh
 from lsfm.landmark.detectors import Detector
 from lsfm.landmark.framing import FACE_CENTRE
+from lsfm.landmark.given import with_remarks
 from lsfm.landmark.locate import MANY_VIEWS, Face, confidence_of, detect_in_views, locate
 from lsfm.landmark.search import bounds, candidates, six_sides
 from lsfm.mesh import Mesh
@@ -37,8 +38,9 @@ class Landmarker(Estimator):
 
     Notes
     -----
-    A mesh that already has landmarks keeps them. Of several faces, the one with the most scanned
-    surface is taken, and ``measures["note"]`` says so.
+    A mesh that already has landmarks keeps them, with a remark in ``measures["note"]`` if they lie
+    off its surface or are 68 in another order. Of several faces, the one with the most scanned
+    surface is taken, and the note says so.
     """
 
     def __init__(self, detector: Detector | None = None, *, unit: str | None = None) -> None:
@@ -50,7 +52,7 @@ class Landmarker(Estimator):
         mesh = as_mesh(mesh)
         unit = check_unit(self.unit) or mesh.unit
         if mesh.landmarks is not None:
-            return mesh.replace(unit=unit)
+            return with_remarks(mesh).replace(unit=unit)
         scan = clean(mesh)
         face, *others = find_faces(scan)
         landmarks, confidence = face.landmarks, face.confidence

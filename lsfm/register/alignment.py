@@ -6,11 +6,11 @@ import numpy as np
 
 from lsfm import scheme
 from lsfm.deform.target import Target
-from lsfm.errors import RegistrationError
+from lsfm.errors import LsfmError, RegistrationError
 from lsfm.geometry.cleaning import Cleaned, clean
-from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import Similarity, robust_procrustes
 from lsfm.io.meshes import as_mesh
+from lsfm.landmark.given import MISPLACED, OFF_SURFACE, off_surface, order_fault, surface_gaps
 from lsfm.mesh import Mesh
 from lsfm.register.prepared import PreparedTemplate
 
@@ -19,8 +19,7 @@ PLACED_NOISE = 1.25
 DETECTED_NOISE = 0.8  # at full confidence
 BROW_FACTOR = 4.0  # a detector has little to go by on the brow
 JAW_FACTOR = 3.0  # the outline has no corners, so its points slide
-OFF_SURFACE = 6.0  # median distance above which landmarks belong to another scan or frame
-MISPLACED = 18.0  # further than this from the template's point, it is another point
+OTHER_ANATOMY = 2.0  # how much more its landmarks may stray than a face's
 
 
 class Alignment(NamedTuple):
@@ -50,18 +49,27 @@ def aligned(mesh: Mesh, template: PreparedTemplate) -> tuple[Mesh, Target, Align
     alignment = align(template, scan)
     probes = template.surface.vertices[template.probes], template.surface.normals[template.probes]
     target = Target(scan, alignment.frame, *probes, template.areas.sum(), template.single_sheet)
-    _check_on_surface(target, alignment.landmarks)
+    gaps = surface_gaps(target.surface, alignment.landmarks)
+    remark = off_surface(gaps)
+    if remark and np.median(gaps) > OFF_SURFACE:
+        raise RegistrationError(f"{remark}; are they in the scan's frame and unit?")
+    if (
+        remark
+        and mesh.confidence is None
+        and "off the surface" not in mesh.measures.get("note", "")
+    ):
+        mesh = mesh.with_note(remark)
     return mesh, target, alignment
 
 
-def _check_on_surface(target: Target, landmarks: np.ndarray) -> None:
-    present = landmarks[np.isfinite(landmarks).all(axis=1)]
-    gaps = lengths(target.surface.at(target.surface.nearest(present)) - present)
-    if len(gaps) and np.median(gaps) > OFF_SURFACE:
-        raise RegistrationError(
-            f"{np.sum(gaps > OFF_SURFACE)} of {len(gaps)} landmarks lie off the surface, by about "
-            f"{np.median(gaps):.0f} mm; are they in the scan's frame and unit?"
-        )
+def check_template_landmarks(template: PreparedTemplate) -> None:
+    """Raise if the landmarks that came with a template belong to another mesh."""
+    if template.n_given and not template.is_bundled:
+        gaps = surface_gaps(template.surface, template.landmarks[: template.n_given])
+        if np.median(gaps) > OFF_SURFACE:
+            raise LsfmError(
+                f"on the template, {off_surface(gaps)}; are they in its frame and unit?"
+            )
 
 
 def align(template: PreparedTemplate, scan: Cleaned) -> Alignment:
@@ -79,18 +87,13 @@ def align(template: PreparedTemplate, scan: Cleaned) -> Alignment:
         raise RegistrationError(
             f"{known.sum()} landmarks are present; 3 are needed, not on one line"
         )
+    if scan.mesh.measures.get("landmarks") != "detected":
+        tolerance = MISPLACED * (1 if template.is_face else OTHER_ANATOMY)
+        on_jaw = np.isin(template.numbers, scheme.JAW)
+        if fault := order_fault(landmarks, template.landmarks, on_jaw, tolerance):
+            raise RegistrationError(f"{fault}; they seem to be in another order")
     frame = robust_procrustes(landmarks, template.landmarks, 1 / np.maximum(noise, 1.5) ** 2)
-    landmarks = frame(landmarks)
-    astray = (
-        lengths(landmarks - template.landmarks)[known & ~np.isin(template.numbers, scheme.JAW)]
-        > MISPLACED
-    )
-    if astray.sum() > 0.25 * len(astray) and template.is_face:
-        raise RegistrationError(
-            f"{astray.sum()} of {len(astray)} landmarks are far from the template's; "
-            "they seem to be in another order"
-        )
-    return Alignment(frame, landmarks, noise)
+    return Alignment(frame, frame(landmarks), noise)
 
 
 def _paired(template: PreparedTemplate, mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:

@@ -3,12 +3,12 @@
 import os
 from abc import ABC, abstractmethod
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-import lsfm
 from lsfm.deform.target import Matches, Target
 from lsfm.geometry.measure import lengths, vertex_normals
 from lsfm.geometry.procrustes import centroid_size
@@ -17,7 +17,7 @@ from lsfm.io.files import MODEL_SUFFIXES, PathLike, file_stamp
 from lsfm.io.meshes import as_mesh
 from lsfm.jit import kernel
 from lsfm.mesh import Mesh
-from lsfm.register.alignment import Alignment, aligned
+from lsfm.register.alignment import Alignment, aligned, check_template_landmarks
 from lsfm.register.prepared import PreparedTemplate, prepare
 from lsfm.register.quality import judge
 from lsfm.step import Estimator
@@ -52,9 +52,10 @@ def load_template(template: TemplateLike) -> Mesh:
 
 @lru_cache(maxsize=2)
 def _read_template(path: Path, stamp: str) -> Mesh:
-    # Models are made of registered meshes, so their reader lies above this module.
-    is_model = path.suffix.lower() in MODEL_SUFFIXES
-    return load_template(lsfm.load_model(path)) if is_model else as_mesh(path)
+    if path.suffix.lower() not in MODEL_SUFFIXES:
+        return as_mesh(path)
+    # Models are made of registered meshes, so this one import points the other way.
+    return load_template(import_module("lsfm.exchange.models").load_model(path))
 
 
 class Registration(Estimator, ABC):
@@ -64,7 +65,9 @@ class Registration(Estimator, ABC):
 
     def prepared(self) -> PreparedTemplate:
         """Return the template, ready for use."""
-        return prepare(load_template(self.template))
+        template = prepare(load_template(self.template))
+        template.extra(check_template_landmarks)
+        return template
 
     @abstractmethod
     def fit_template(
