@@ -45,6 +45,8 @@ class Companions:
                 self.consulted.append(path)
                 return path
         self.consulted.append(folder / written.name)
+        if not written.anchor and len(written.parts) > 1 and ".." not in written.parts:
+            self.consulted.append(folder.joinpath(*written.parts))
         return None
 
     def namesake_image(self) -> Path | None:
