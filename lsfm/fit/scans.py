@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 from lsfm.deform.target import Target
 from lsfm.display import Displayed
 from lsfm.errors import LsfmError, RegistrationError
-from lsfm.geometry.measure import lengths, spread_points
+from lsfm.geometry.measure import lengths, normalised, spread_points
 from lsfm.geometry.procrustes import Similarity, pose_slopes
 from lsfm.io.meshes import as_mesh
 from lsfm.mesh import Mesh
@@ -127,11 +127,11 @@ def fit_scan(model: MorphableModel, mesh: Mesh, *, method: str = "robust") -> Sc
 
 
 class _SetUp(NamedTuple):
-    """A model at its samples and then its landmarks, in the working frame and whitened."""
+    """A whitened model in the working frame: at samples, at landmarks, and along samples' edges."""
 
     template: PreparedTemplate
     mean: np.ndarray
-    normals: np.ndarray
+    n_samples: int
     basis: np.ndarray  # shape (n_points, 3, n_components)
     colouring: np.ndarray  # from independent unit normals to coefficients
 
@@ -142,17 +142,22 @@ class _SetUp(NamedTuple):
             Mesh(model.mean, model.triangles, landmarks=model.landmarks if complete else None)
         )
         surface, places = template.surface, template.anchors.places
-        pool = np.flatnonzero(template.areas > 0)
-        pool = pool[:: max(1, len(pool) // (4 * N_SAMPLES))]
-        samples = pool[spread_points(surface.vertices[pool], N_SAMPLES, np.ones(len(pool)))]
-        corners = model.components[:, surface.triangles[places.triangle]]
-        at_landmarks = np.einsum("lc,klcd->kld", places.weights, corners)
-        fields = np.concatenate([model.components[:, samples], at_landmarks], axis=1)
-        fields = template.to_working.scale * fields @ template.to_working.rotation.T
+        pool = surface.triangles[:: max(1, len(surface.triangles) // (4 * N_SAMPLES))]
+        samples = pool[spread_points(surface.vertices[pool[:, 0]], N_SAMPLES, np.ones(len(pool)))]
+
+        def sampled(values: np.ndarray) -> np.ndarray:
+            a, b, c = (values[:, corner] for corner in samples.T)
+            corners = values[:, surface.triangles[places.triangle]]
+            at_landmarks = np.einsum("lc,klcd->kld", places.weights, corners)
+            return np.concatenate([(a + b + c) / 3, at_landmarks, b - a, c - a], axis=1)
+
+        turn = template.to_working.scale * template.to_working.rotation.T
+        fields = sampled(model.components) @ turn
         colouring = model.colouring()
         basis = np.tensordot(fields, np.sqrt(model.variances)[:, None] * colouring, (0, 0))
-        mean = np.vstack([surface.vertices[samples], template.landmarks])
-        return cls(template, mean, surface.normals[samples], basis.astype(np.float32), colouring)
+        mean = sampled(surface.vertices[None])[0]
+        mean[len(samples) : -2 * len(samples)] = template.landmarks
+        return cls(template, mean, len(samples), basis.astype(np.float32), colouring)
 
 
 _set_ups: WeakKeyDictionary[MorphableModel, _SetUp] = WeakKeyDictionary()
@@ -162,8 +167,8 @@ def _robust_fit(
     set_up: _SetUp, target: Target, alignment: Alignment, scale: float
 ) -> tuple[np.ndarray, Similarity]:
     """Take Gauss-Newton steps in the coefficients and the pose; `scale` is NaN if it is free."""
-    _, mean, normals, basis, colouring = set_up
-    n, k = len(normals), basis.shape[2]
+    _, mean, n, basis, colouring = set_up
+    k = basis.shape[2]
     marks = np.flatnonzero(np.isfinite(alignment.landmarks).all(axis=1))
     rows = np.r_[np.arange(n), np.repeat(n + marks, 3)]
     prior = np.r_[np.ones(k), np.full(6, 1e-6), 1e-6 if np.isnan(scale) else 1e15]
@@ -171,6 +176,8 @@ def _robust_fit(
     codes, pose, hints = np.zeros(k), Similarity.scaling(np.nan_to_num(scale, nan=1)), None
     for least_noise in (np.inf, *NOISE_SCHEDULE):  # the landmarks go first, alone
         points = mean + (flat @ codes.astype(np.float32)).reshape(-1, 3)
+        # The scan's own normals are noisy, and steps along them would not slide over the skin.
+        normals = normalised(np.cross(points[-2 * n : -n], points[-n:]))
         matches = target.match(pose(points[:n]), normals @ pose.rotation.T, REACH, hints)
         hints, matched = matches.places.triangle, matches.agreement > 0.5
         if matched.mean() < LEAST_MATCHED:
@@ -183,10 +190,7 @@ def _robust_fit(
             matched / noise / (1 + (gap / (2 * noise)) ** 2), np.repeat(1 / mark_noise, 3)
         ]
         # Each row observes one point along one direction, in the model's own frame.
-        along = (
-            np.vstack([matches.normal @ pose.rotation, np.tile(np.eye(3), (len(marks), 1))])
-            * weight[:, None]
-        )
+        along = np.vstack([normals, np.tile(np.eye(3), (len(marks), 1))]) * weight[:, None]
         rigid = pose_slopes(points[rows], along)
         jacobian = np.hstack([(along.astype(np.float32)[:, None] @ fields)[:, 0], rigid])
         gradient = (weight * np.r_[gap, offsets.ravel()]) @ jacobian - np.r_[codes, np.zeros(7)]
