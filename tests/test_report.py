@@ -16,6 +16,8 @@ from report_helpers import NASTY, face_model, nasty_scans, plain_jpeg
 
 import lsfm
 from lsfm.cli import main
+from lsfm.photo.fitting import fit_photo
+from lsfm.photo.simulated import demo_photos
 from lsfm.pipeline.outcome import Outcome
 from lsfm.report import page as report_page
 from lsfm.report.advice import FOR_FAILED, advice
@@ -245,10 +247,13 @@ def test_things_show_themselves_in_a_notebook(model, scan):
     assert "1 failed" in (text := pipeline._repr_html_()) and "<img" not in text
 
     fit = lsfm.fit_scan(model, scan)
-    for thing, count in [(scan.replace(id=NASTY), 2), (model, 4), (fit, 2)]:
+    photo = demo_photos(1, ("neutral",), size=128)[0]
+    fits = [(fit, 2), (fit_photo(model, photo), 4)]
+    for thing, count in [(scan.replace(id=NASTY), 2), (model, 4), *fits]:
         found = re.findall(r'src="data:image/jpeg;base64,(.*?)"', text := thing._repr_html_())
         assert len(found) == count and NASTY not in text
         assert all(pixels(base64.b64decode(picture)).std() > 20 for picture in found)
+    assert fit_photo(model, landmarks=photo.landmarks)._repr_html_().count("<img") == 4
     assert view(model)._repr_html_().startswith("<iframe")
 
 

@@ -8,18 +8,37 @@ import numpy as np
 
 from lsfm.errors import LsfmError
 from lsfm.fit.scans import ScanFit
+from lsfm.geometry.cleaning import clean
+from lsfm.geometry.surface import Surface
 from lsfm.mesh import Mesh
 from lsfm.model.morphable import MorphableModel
+from lsfm.photo.crops import Window, cut_out
+from lsfm.photo.fit import PhotoFit
+from lsfm.render.raster import rasterise
+from lsfm.render.view import View
 from lsfm.report.facts import model_facts
 from lsfm.report.markup import render
 from lsfm.report.modes import mean_picture, shape_modes
 from lsfm.report.page import sentence
-from lsfm.report.pictures import far_distance, lit, ramp_picture, scan_picture, view_of
+from lsfm.report.pictures import (
+    BACKGROUND,
+    CLAY,
+    PIXELS,
+    camera_on,
+    dotted,
+    far_distance,
+    filled_picture,
+    lit,
+    ramp_picture,
+    scan_picture,
+    view_of,
+)
 from lsfm.report.table import worst_first
 from lsfm.report.words import shortened, written
 from lsfm.step import Estimator
 
 N_MODES, N_COEFFICIENTS, N_LOST, LONGEST_LINE = 3, 6, 10, 200
+PHOTO_MARGIN = 1.2
 
 
 def html_of(thing: object) -> str | None:
@@ -39,7 +58,8 @@ def _html(thing: object) -> str | None:
 def _mesh(mesh: Mesh) -> str | None:
     if not len(mesh.vertices):
         return None
-    pictures = [("", scan_picture(mesh, yaw=yaw)) for yaw in (0, -50)]
+    turned = View(clean(mesh).surface, camera_on(mesh, -50))
+    pictures = [("", scan_picture(mesh)), ("", filled_picture(turned, mesh.observed))]
     facts = {"unit": mesh.unit, **mesh.metadata, **mesh.measures}
     return _card(repr(mesh), pictures, facts.items())
 
@@ -68,6 +88,32 @@ def _scan_fit(fit: ScanFit) -> str:
         "on the scan": f"{len(found) / len(fit.residuals):.0%} of the vertices; the rest is blue",
     }
     return _card(f"ScanFit({fit.mesh.id!r})" if fit.mesh.id else "ScanFit", pictures, facts.items())
+
+
+@_html.register
+def _photo_fit(fit: PhotoFit) -> str:
+    window = Window.around(fit.projected, PIXELS)
+    window = window._replace(step=PHOTO_MARGIN * window.step)
+    is_blank = fit.photo.source is None
+    photo = (
+        np.full((PIXELS, PIXELS, 3), BACKGROUND, np.uint8)
+        if is_blank
+        else cut_out(fit.photo.pixels(), window)
+    )
+
+    surface = Surface(fit.shape.vertices, fit.shape.triangles)
+    projected = np.column_stack([window.from_photo(fit.projected), fit.projected[:, 2]])
+    places = rasterise(projected, surface.triangles, (PIXELS, PIXELS), perspective=False)
+    facing = np.abs(surface.at(places, surface.normals) @ fit.camera.rotation[2])[..., None]
+    overlay = np.where(np.isnan(facing), photo, 255 * (0.15 + 0.8 * facing**2) * CLAY)
+    pictures = [
+        ("landmarks", dotted(photo, window.from_photo(fit.landmarks))),
+        ("fit", overlay.astype(np.uint8)),
+        ("from the front", scan_picture(fit.mesh, with_landmarks=False)),
+        ("from the side", scan_picture(fit.mesh, yaw=-50, with_landmarks=False)),
+    ]
+    facts = {"coefficients": _leading(fit.coefficients), "expression": _leading(fit.expression)}
+    return _card(repr(fit), pictures, (facts | fit.measures()).items())
 
 
 @_html.register

@@ -16,14 +16,13 @@ from lsfm.report.markup import render
 from lsfm.report.modes import colour_modes, mean_picture, shape_modes
 from lsfm.report.pictures import ramp_picture, view_of
 from lsfm.report.scene import scene_of
-from lsfm.report.table import Scan, columns_of, pictures_of, worst_first
-from lsfm.report.words import counted, is_number, shortened
+from lsfm.report.table import Scan, columns_of, pictures_of, remark, worst_first
+from lsfm.report.words import counted, is_number
 
 # In bytes. With a third more for the pictures' base64, that leaves 12 MB of 50 for text.
 SCENE_BUDGET, PICTURE_BUDGET = 24e6, 9e6
 MOST_VERTICES = 250_000  # a finer mesh leaves the budget no room for sliders
 MOST_CARDS = 1000  # lost scans beyond these are in the table only
-LONGEST_REMARK = 300
 N_SHAPE_MODES, N_COLOUR_MODES = 6, 3
 
 
@@ -58,7 +57,7 @@ def report_html(
         sentence=sentence(scans, model),
         counts=Counter(scan.status for scan in scans),
         cards=[(scan, advice(scan.status, scan.reason)) for scan in lost[:MOST_CARDS]],
-        remark=_remark,
+        remark=remark,
         columns=columns_of(scans),
         pictures=pictures_of(scans, picture, PICTURE_BUDGET),
         medians={name: _median(scans, name) for name in ("surface_mm", "coverage")},
@@ -81,11 +80,6 @@ def sentence(scans: Sequence[Scan], model: MorphableModel | None = None) -> str:
     listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
     result = "" if model is None else f"; the model has {counted(model.n_components, 'component')}"
     return f"Of {counted(len(scans), 'scan')}, {listed}{result}."
-
-
-def _remark(scan: Scan) -> str:
-    parts = filter(None, [scan.reason, scan.measures.get("note")])
-    return shortened("; ".join(map(str, parts)), LONGEST_REMARK)
 
 
 def _median(scans: Sequence[Scan], name: str) -> float | None:

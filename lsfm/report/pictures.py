@@ -71,18 +71,26 @@ def mesh_picture(
     return lit(view, None if colours is None else view.surface.at(view.places, colours), relief)
 
 
-def scan_picture(mesh: Mesh, pixels: int = PIXELS, yaw: float = 0) -> np.ndarray:
+def scan_picture(
+    mesh: Mesh, pixels: int = PIXELS, yaw: float = 0, *, with_landmarks: bool = True
+) -> np.ndarray:
     """Return any mesh in its own colours, with landmarks: green where trusted, red where not."""
     scan, camera = clean(mesh), camera_on(mesh, yaw, pixels)
     view = View(scan.surface, camera)
-    image = Image.fromarray(
-        lit(view, scan.colours_at(view.places), 0.5) if mesh.has_colour else lit(view)
-    )
-    draw = ImageDraw.Draw(image)
-    points = np.empty((0, 3)) if mesh.landmarks is None else camera.project(mesh.landmarks)
-    for number, (x, y, _) in enumerate(points):
+    picture = lit(view, scan.colours_at(view.places), 0.5) if mesh.has_colour else lit(view)
+    if mesh.landmarks is None or not with_landmarks:
+        return picture
+    return dotted(picture, camera.project(mesh.landmarks)[:, :2], mesh.confidence)
+
+
+def dotted(
+    picture: np.ndarray, points: np.ndarray, confidence: np.ndarray | None = None
+) -> np.ndarray:
+    """Return a picture with landmarks at columns and rows, shape (n, 2)."""
+    draw = ImageDraw.Draw(image := Image.fromarray(picture))
+    for number, (x, y) in enumerate(points):
         is_outline = len(points) == scheme.N_LANDMARKS and number in scheme.JAW
-        is_sure = mesh.confidence is None or mesh.confidence[number] > (0.1 if is_outline else 0.4)
+        is_sure = confidence is None or confidence[number] > (0.1 if is_outline else 0.4)
         if np.isfinite(x + y):
             draw.ellipse(
                 [x - 0.9, y - 0.9, x + 1.9, y + 1.9], fill=TRUSTED if is_sure else DOUBTFUL

@@ -15,6 +15,7 @@ MEASURES = {
 }
 RANKS = {"failed": 0, "pruned": 1, "ok": 2}
 MOST_METADATA = 6  # scans.csv has the rest
+LONGEST_REMARK = 300
 N_WORST = N_SAMPLED = 20
 
 
@@ -34,10 +35,10 @@ Item = TypeVar("Item")
 
 
 class Column(NamedTuple):
-    """A heading, and the text of each scan's cell."""
+    """A heading, the class of its cells in the style sheet, and each scan's text."""
 
     title: str
-    is_numeric: bool
+    kind: str
     cells: list[str]
 
 
@@ -58,18 +59,25 @@ def evenly(items: Sequence[Item], count: int) -> list[Item]:
 
 
 def columns_of(scans: Sequence[Scan]) -> list[Column]:
-    """Return the measures, the unit unless all are in mm, and the first columns of metadata."""
+    """Return the measures, the unit unless all are in mm, remarks, and some of the metadata."""
     columns = [
         _column(title, [scan.measures.get(name) for scan in scans], form)
         for name, (title, form) in MEASURES.items()
     ]
     if {scan.unit for scan in scans} - {None, "mm"}:
         columns.append(_column("Unit", [scan.unit for scan in scans]))
+    columns.append(Column("Remarks", "prose", [remark(scan) for scan in scans]))
     columns += [
         _column(name, [scan.metadata.get(name) for scan in scans])
         for name in metadata_names(scans)[:MOST_METADATA]
     ]
     return [column for column in columns if any(column.cells)]
+
+
+def remark(scan: Scan) -> str:
+    """Return a scan's reason and notes."""
+    parts = filter(None, [scan.reason, scan.measures.get("note")])
+    return shortened("; ".join(map(str, parts)), LONGEST_REMARK)
 
 
 def metadata_names(scans: Sequence[Scan]) -> list[str]:
@@ -101,6 +109,6 @@ def _column(title: str, values: list[Any], form: str = ".6g") -> Column:
     cells = [written(value, form) for value in values]
     return Column(
         shortened(str(title)),
-        all(is_number(value) for value, cell in zip(values, cells) if cell),
+        "n" if all(is_number(value) for value, cell in zip(values, cells) if cell) else "",
         [shortened(cell) for cell in cells],
     )
