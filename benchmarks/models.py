@@ -1,11 +1,12 @@
-"""Fitting a model to scans, and dictionary learning beside scikit-learn's.
+"""Fitting to scans, dictionary learning beside scikit-learn's, and specificity.
 
-python benchmarks/models.py WORK [fitting] [dictionary]
+python benchmarks/models.py WORK [fitting] [dictionary] [large_dictionary] [specificity]
 """
 
 import argparse
 import sys
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import lsfm
 from lsfm.geometry.measure import lengths
+from lsfm.model.cohort import Cohort
 from lsfm.model.dictionary import encode
 
 sys.path.append(str(TOOLS))
@@ -76,8 +78,39 @@ def dictionary(work):
     print_table(["learner", "s", "objective"], rows)
 
 
+def dense_faces(work, n):
+    folder = make_cohort(work / "pose_rough", 24, SEED, "--any-pose", "--kind", "rough")
+    triangles = lsfm.read_mesh(folder / "template.ply").triangles
+    return (lsfm.Mesh(vertices, triangles, unit="mm") for vertices in true_faces(folder, n))
+
+
+def large_dictionary(work):
+    faces = Cohort.gather(dense_faces(work, 2500))
+    start = time.perf_counter()
+    model = lsfm.DictionaryBuilder(ATOMS).build(faces)
+    print_table(["2,500 faces", "s"], [[model, f"{time.perf_counter() - start:.0f}"]])
+
+
+def specificity(work):
+    faces = dense_faces(work, 800)
+    test, model = list(islice(faces, 400)), lsfm.PCABuilder().build(faces)
+    lsfm.specificity(model, test[:2], n_samples=2)  # compiles
+    rows, all_components = [], [model.n_components]
+    for name, options in {
+        "default, a curve": {},
+        "default, one count": {"counts": all_components},
+        "default, 500 samples": {"counts": all_components, "n_samples": 500},
+        "exact, 500 samples": {"counts": all_components, "n_samples": 500, "tolerance": 0},
+    }.items():
+        start = time.perf_counter()
+        found = lsfm.specificity(model, test, **options)
+        seconds = time.perf_counter() - start
+        rows.append([name, f"{seconds:.1f}", f"{found.mean[-1]:.4f}", f"{found.bound[-1]:.4f}"])
+    print_table(["specificity", "s", "mm", "bound, mm"], rows)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (fitting, dictionary)}
+    parts = {part.__name__: part for part in (fitting, dictionary, large_dictionary, specificity)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -13,8 +13,8 @@ from lsfm.report.pictures import (
     camera_on,
     contact_sheet,
     jpeg_bytes,
-    scan_picture,
     mesh_picture,
+    scan_picture,
 )
 from lsfm.simulate.cohort import simulate_scan
 

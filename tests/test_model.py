@@ -141,6 +141,15 @@ def test_a_file_of_format_version_1_opens_whole(request):
     )
 
 
+def test_a_file_of_format_version_2_opens_whole(request):
+    model = lsfm.load_model(request.path.parent / "data/model_v2.h5")
+    np.testing.assert_allclose(model.instance([1], expression=[1]).vertices[0], [2, 3, 0])
+    np.testing.assert_allclose(model.norm.expected(age=15, sex="male").vertices[0], [1, 0.5, 0])
+    assert model.region.tolist() == [True, False, True, True]
+    assert model.norm.spread.tolist() == [1, 2, 3] and model.norm.growth == 0.5
+    assert model.norm.doubt.tolist() == [[0.25, 0], [0, 0.125]]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

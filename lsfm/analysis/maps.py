@@ -69,9 +69,9 @@ def change(before: Mesh, after: Mesh, *, stable: Region | None = None) -> np.nda
         pairs = before.vertices, after.vertices
     else:
         before, after = map(Landmarker(), (before, after))
-        if np.shape(before.landmarks) != np.shape(after.landmarks):
-            raise LsfmError("the two scans have different numbers of landmarks")
         pairs = np.asarray(before.landmarks), np.asarray(after.landmarks)
+        if len(pairs[0]) != len(pairs[1]):
+            raise LsfmError(f"one scan has {len(pairs[0])} landmarks, the other {len(pairs[1])}")
     if np.isnan(_to_mm(before)) != np.isnan(_to_mm(after)):
         raise LsfmError("the unit of only one scan is known, so growth cannot be told from scale")
     scaling = Similarity.scaling(np.nan_to_num(_to_mm(before) / _to_mm(after), nan=1))

@@ -6,14 +6,16 @@ import sys
 from collections.abc import Sequence
 
 import lsfm
-from lsfm.cli import building, converting, evaluating, fitting, measuring, models, viewing
+from lsfm.cli import building, converting, evaluating, fitting, measuring, models, older, viewing
 from lsfm.errors import LsfmError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     parser = argparse.ArgumentParser(
-        prog="lsfm", description="From raw 3D face scans to a morphable model."
+        prog="lsfm",
+        description="From raw 3D face scans to a morphable model.",
+        epilog="The older tool's `lsfm -i IN -o OUT -j N` works too.",
     )
     parser.add_argument("--version", action="version", version=f"lsfm {lsfm.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -21,7 +23,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         module.add_commands(commands)
     logging.basicConfig(format="%(message)s")
     try:
-        options = parser.parse_args(arguments)
+        arguments = sys.argv[1:] if arguments is None else arguments
+        is_older = older.is_older_command(arguments)
+        options = (older.parse_older_command if is_older else parser.parse_args)(arguments)
         options.run(options)
     except (LsfmError, OSError) as error:
         print(f"lsfm: {error}", file=sys.stderr)

@@ -31,7 +31,7 @@ def _detector_options(parser: ArgumentParser) -> None:
 
 def _template_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    text = "one's own, or the bundled high (default), medium or low"
+    text = "a mesh or a model of one's own, or the bundled high (default), medium or low"
     add("--template", default="high", metavar="MESH", help=text)
     text = "the template's points, in the order of --landmarks"
     add("--template-landmarks", type=Path, metavar="FILE", help=text)

@@ -47,6 +47,7 @@ def _evaluate(options: Namespace) -> None:
         models = {path.stem if is_clear else str(path): lsfm.load_model(path) for path in files}
         result = evaluate_models(models, meshes, options.out, train=train, **given)
     else:
+        assert meshes is not None
         builder = model_steps(**builder_arguments(options), regress=())[-1]
         result = evaluate_cohort(
             meshes, options.out, builder, options.test_size, options.sizes, **given

@@ -100,7 +100,6 @@ def coarse_arrays(
         "gain": gain,
         "observed_covariance": _observe(gain, normals[chosen]).astype(np.float32),
         "area": np.array(areas.sum()),
-        "is_symmetric": np.array(mirror is not None),
         "units": np.zeros((0, len(nodes), 3), np.float32),
     }
 

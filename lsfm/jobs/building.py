@@ -124,7 +124,8 @@ def build(
     detector : callable, optional
         See `Landmarker`.
     **options
-        Those below, and those of `Pipeline`, such as `landmarks`, `metadata`, `unit` and `n_jobs`.
+        Those below, and those of `Pipeline`, such as `landmarks`, `metadata`, `n_jobs` and
+        `cluster`.
 
     Other Parameters
     ----------------

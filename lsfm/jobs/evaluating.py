@@ -75,7 +75,10 @@ def evaluate_cohort(
         warn_of(sorted(map(str, facts.keys() - {f.id for f in chosen.files})), "have no raw scan")
         options["scans"] = [scan.replace(metadata=facts[scan.id]) for scan in _usable(chosen)]
     models = {"global": builder.build(train)}
-    numbers = {"test": ids, "models": evaluate(models, test, train=train, **options)}
+    numbers: dict[str, Any] = {
+        "test": ids,
+        "models": evaluate(models, test, train=train, **options),
+    }
     figures = plot_evaluation(numbers["models"]) | _portraits(models)
     figures |= _embedding(models["global"], meshes_of(cohort), options)
     if sizes is None or sizes:

@@ -10,6 +10,7 @@ from lsfm.errors import LsfmError, NoFaceError
 from lsfm.geometry.cleaning import clean
 from lsfm.geometry.procrustes import Similarity
 from lsfm.io.files import PathLike
+from lsfm.io.meshes import as_mesh
 from lsfm.landmark.detectors import DlibDetector
 from lsfm.landmark.landmarker import find_faces
 from lsfm.landmark.portraits import portraits, train_on_portraits
@@ -21,7 +22,7 @@ logger = logging.getLogger("lsfm")
 def framed_faces(scans: Iterable[Mesh]) -> Iterator[tuple[Mesh, Similarity]]:
     """Yield each usable scan with the frame that detection will give it; name those left out."""
     count = None
-    for index, scan in enumerate(scans):
+    for index, scan in enumerate(map(as_mesh, scans)):
         name = scan.id or f"scan {index}"
         if scan.landmarks is None:
             raise LsfmError(f"{name} has no landmarks; add them with mesh.replace(landmarks=...)")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+import lsfm
 from lsfm.display import Displayed
 from lsfm.errors import LsfmError
 from lsfm.geometry.anchors import Anchors
@@ -159,11 +160,9 @@ class MorphableModel(LinearModel, Displayed):
         colours = np.empty((n, 0)) if self.colour is None else self.colour.draw(n, rng)
         return [self.instance(shape, colour) for shape, colour in zip(shapes, colours)]
 
-    def save(self, path: PathLike) -> None:
-        """Write the model as HDF5. The file is replaced only once the new one is whole."""
-        from lsfm.model.storage import save_model
-
-        save_model(self, path)
+    def save(self, path: PathLike, format: str | None = None) -> None:
+        """Write the model: as HDF5 with all that it holds, or as `write_model` describes."""
+        lsfm.write_model(path, self, format)
 
     def cropped(self, mesh: Mesh) -> Mesh:
         """Return the part of a registered mesh that the model covers, or raise if it has none."""

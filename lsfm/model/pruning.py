@@ -15,6 +15,7 @@ from lsfm.io.metadata import MetadataTable
 from lsfm.mesh import Mesh
 from lsfm.model.cohort import Cohort
 from lsfm.model.facts import warn_of
+from lsfm.model.passes import edge_strains
 from lsfm.step import Estimator
 
 logger = logging.getLogger("lsfm")
@@ -67,16 +68,14 @@ class ChiSquarePruner(Estimator):
         keep, drop = (_named(names, ids) for names in (self.keep, self.drop))
         if keep & drop:
             raise CohortError(f"{min(keep & drop)} is to be both kept and dropped")
-        if self.p == 1:
-            reasons = {}
-        elif len(cohort) < LEAST_COHORT:
+        reasons: dict[str, str] = {}
+        if self.p < 1 and len(cohort) < LEAST_COHORT:
             logger.warning(
                 "nothing was pruned: the test needs %d scans, and there are %d",
                 LEAST_COHORT,
                 len(cohort),
             )
-            reasons = {}
-        else:
+        elif self.p < 1:
             reasons = {ids[index]: reason for index, reason in _outliers(cohort, self.p).items()}
         reasons |= {name: "dropped on request" for name in ids if name in drop}
         return {name: reason for name, reason in reasons.items() if name not in keep}
@@ -130,23 +129,23 @@ def _outliers(cohort: Cohort, p: float) -> dict[int, str]:
 def _summaries(cohort: Cohort) -> _Summaries:
     mean, matrices, _ = cohort.aligned()
     some, triangles = slice(None, None, max(1, len(mean) // MOST_VERTICES)), cohort.triangles
-    start, end = unique_edges(triangles)[0].T if len(triangles) else np.zeros((2, 1), int)
-    edges = (mean[start] - mean[end]).astype(np.float32)
+    ends = unique_edges(triangles)[0] if len(triangles) else np.zeros((1, 2), int)
+    edges = mean[ends[:, 0]] - mean[ends[:, 1]]
     length = lengths(edges)
     usual = np.maximum(length, np.median(length)) + 1e-30
-    relief = Relief(mean[some], vertex_normals(mean, triangles)[some])
+    chosen = np.arange(len(mean))[some]
+    around = triangles[np.isin(triangles, chosen).any(axis=1)]  # all that their normals depend on
+    near = np.union1d(around, chosen)
+    around, chosen = np.searchsorted(near, around).astype(np.int32), np.searchsorted(near, chosen)
+    relief = Relief(mean[some], vertex_normals(mean[near], around)[chosen])
     data, strains, intact = [], [], []
     for shape, matrix in zip(cohort.each_shape(), matrices):
         shape = shape @ matrix
         data.append((shape[some] - mean[some]).astype(np.float32).ravel())
-        own_edges = (shape.take(start, axis=0) - shape.take(end, axis=0)).astype(np.float32)
-        strain = (lengths(own_edges - edges) / usual) ** 2
-        strains.append([strain.mean(), np.sqrt((strain * strain).mean())])
-        torn = np.mean((lengths(own_edges) < 0.25 * length) | (strain > 9))
-        intact.append(
-            torn < MOST_TORN
-            and relief.mismatch(shape[some], vertex_normals(shape, triangles)[some]) < MOST_MISMATCH
-        )
+        *strain, torn = edge_strains(shape, ends, edges, length, usual)
+        strains.append(strain)
+        normals = vertex_normals(shape.take(near, axis=0), around)[chosen]
+        intact.append(torn < MOST_TORN and relief.mismatch(shape[some], normals) < MOST_MISMATCH)
     return _Summaries(np.array(data), np.log(np.array(strains) + 1e-12) / 2, np.array(intact))
 
 

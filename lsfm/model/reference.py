@@ -34,7 +34,7 @@ class ReferenceGroup(Estimator):
 
     def prune(self, meshes: Iterable[Mesh] | Cohort) -> dict[str, str]:
         """Return a remark for each ID that is outside the group."""
-        members, outside = Cohort.gather(meshes).members, {}
+        members, outside = Cohort.gather(meshes).members, dict[str, str]()
         require_columns([member.metadata for member in members], list(self.where))
         for column, wanted in self.where.items():
             wanted = wanted if isinstance(wanted, list | tuple | set) else [wanted]

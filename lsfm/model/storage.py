@@ -1,7 +1,7 @@
 """The model file. Its layout is in docs/formats.md."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,8 @@ FORMAT, VERSION = "lsfm model", 2
 
 def save_model(model: MorphableModel, path: PathLike) -> None:
     """Write a model; see `MorphableModel.save`."""
-    with replacing(path) as partial, h5py.File(partial, "w") as file:
+    # Given a path, HDF5 crashes on a full disk; through a Python file it raises OSError.
+    with replacing(path) as partial, partial.open("w+b") as raw, h5py.File(raw, "w") as file:
         file.attrs.update(
             format=FORMAT, version=VERSION, unit=model.unit, keeps_size=int(model.keeps_size)
         )
@@ -102,7 +103,7 @@ def _write_norm(group: h5py.Group, norm: Norm) -> None:
 
 
 def _read_norm(group: h5py.Group) -> Norm:
-    effects = MorphableModel(**_read_model(group) | {"keeps_size": True})
+    effects = replace(MorphableModel(**_read_model(group)), keeps_size=True)
     design = Design(**json.loads(group.attrs["design"]))
     return Norm(design, effects, group["spread"][()], group["doubt"][()], group.attrs["growth"])
 
