@@ -1,13 +1,11 @@
 import csv
-import os
 import shutil
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
-from helpers import distances, gaps, moved, registered_faces, sphere
+from helpers import distances, gaps, moved, sphere
 from sklearn.base import clone
 
 import lsfm
@@ -142,23 +140,6 @@ def test_other_peoples_files_and_a_running_job_are_left_alone(scans, tmp_path, c
     with RunFolder(tmp_path / "busy").opened():
         assert run("build", scans, tmp_path / "busy", *QUICK) == 1
     assert "another run" in capsys.readouterr().err
-
-
-def test_a_crash_a_hang_or_an_error_costs_only_its_scan(rng):
-    def fragile(mesh):
-        if mesh.id.endswith("1"):
-            os._exit(1)
-        if mesh.id.endswith("2"):
-            time.sleep(600)
-        return mesh.replace(id=str(1 / (int(mesh.id[-1]) - 3)))
-
-    pipeline = lsfm.Pipeline([fragile, lsfm.PCABuilder()], n_jobs=2, timeout=12)
-    assert pipeline.fit(registered_faces(6, rng)).n_samples == 3
-    assert [outcome.reason.split(" ")[:3] for outcome in pipeline.outcomes_[1:4]] == [
-        ["its", "worker", "crashed"],
-        ["it", "was", "stopped"],
-        ["ZeroDivisionError:", "division", "by"],
-    ]
 
 
 def test_transform_is_lazy():

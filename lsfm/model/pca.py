@@ -8,19 +8,21 @@ from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.linalg.blas import dsyrk, ssyrk
 
 from lsfm.errors import CohortError
+from lsfm.model.eigen import largest_eigenpairs
 from lsfm.model.rows import blocks, column_block
 
 DEFAULT_SHARE = 0.997  # as in the models that Booth et al. released
 DEFAULT_MOST = 500  # 320 MB at 53,000 vertices
 CHEAP_PRODUCTS = 1e10  # so many take a quarter of a second in double precision
 ROUNDING = 1e-11  # variances below this share of the first are the noise of float32 data
-# Products in single precision are twice as fast. They move each variance by up to about 1e-7 of
-# the total over the root of the number of rows, so they serve for variances well above that.
-SINGLE_ROUNDING = 1e-6
+# Products in single precision are twice as fast. They move a variance by up to about 1.2e-5 of the
+# total, over the number of rows and the root of the number of columns. A variance 3,000 times that
+# is right to 0.03%; if a smaller one is wanted, the products are taken again in double precision.
+SINGLE_ROUNDING = 0.04
+MOST_COLUMNS = 6000  # a longer sum in single precision would round more than that
 
 
 class Computed(Protocol):
@@ -36,9 +38,11 @@ Matrix = np.ndarray | Computed
 
 
 def _column_blocks(data: Matrix) -> Iterator[tuple[slice, np.ndarray]]:
-    for columns in blocks(data, 1):
-        is_array = isinstance(data, np.ndarray)
-        yield columns, column_block(data, columns) if is_array else data.columns(columns)  # type: ignore[arg-type, union-attr]
+    for columns in blocks(data, 1, MOST_COLUMNS):
+        if isinstance(data, np.ndarray):
+            yield columns, column_block(data, columns)
+        else:
+            yield columns, data.columns(columns)
 
 
 def gram_matrix(data: Matrix, double: bool) -> np.ndarray:
@@ -70,7 +74,7 @@ def principal_components(
         )
     double = n * n * width < CHEAP_PRODUCTS or (not is_count and n_components == 1)
     values, vectors, total = _spectrum(data, n_components, double)
-    if not double and values[-1] < SINGLE_ROUNDING * total / np.sqrt(n):
+    if not double and values[-1] < SINGLE_ROUNDING * total / (n * np.sqrt(width)):
         values, vectors, total = _spectrum(data, n_components, double := True)
     rank = int(np.sum(values > ROUNDING * values[0]))
     if is_count and n_components > rank:  # type: ignore[operator]
@@ -99,9 +103,7 @@ def _spectrum(
     most = max(1, min(most, n - 1))
     gram = gram_matrix(data, double)
     total = float(np.trace(gram))
-    subset = None if 4 * most > n else (n - most, n - 1)
-    values, vectors = eigh(gram, overwrite_a=True, check_finite=False, subset_by_index=subset)
-    values, vectors = values[::-1][:most], vectors[:, ::-1]
+    values, vectors = largest_eigenpairs(gram, most)
     if not is_count:
         most = int(np.searchsorted(np.cumsum(values), (n_components or DEFAULT_SHARE) * total)) + 1
     return values[:most], vectors[:, :most], total

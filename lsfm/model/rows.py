@@ -2,6 +2,7 @@
 
 import mmap
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -71,9 +72,10 @@ def release(matrix: Any) -> None:
         mapping.madvise(mmap.MADV_DONTNEED)
 
 
-def blocks(matrix: Any, axis: int) -> Iterator[slice]:
+def blocks(matrix: Any, axis: int, most: int = sys.maxsize) -> Iterator[slice]:
     """Yield slices along an axis that each fit easily in memory."""
-    step = 3 * max(1, BLOCK_BYTES // (12 * max(matrix.shape[1 - axis], 1)))  # whole vertices
+    fitting = BLOCK_BYTES // (4 * max(matrix.shape[1 - axis], 1))
+    step = 3 * max(1, min(fitting, most) // 3)  # columns then hold whole vertices
     for start in range(0, matrix.shape[axis], step):
         yield slice(start, min(start + step, matrix.shape[axis]))
         release(matrix)

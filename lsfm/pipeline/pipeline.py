@@ -102,6 +102,13 @@ class Pipeline(Estimator, Displayed):
         self.isolation = isolation
         self.cluster = cluster
 
+    def __sklearn_clone__(self) -> Pipeline:
+        from sklearn.base import clone
+
+        # A connection cannot be copied, so the clone shares it.
+        params = clone(self.get_params() | {"cluster": None}, safe=False)
+        return type(self)(**params | {"cluster": self.cluster})
+
     def fit(self, meshes: Inputs) -> MorphableModel | None:
         """Run all steps, and return the model; None if the last step is no builder.
 
