@@ -8,15 +8,35 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import lsfm
+from lsfm.errors import LsfmError
 from lsfm.io.files import PathLike
-from lsfm.io.meshes import MeshFile, MeshFolder, mesh_bytes, read_meshes
+from lsfm.io.landmarks import landmark_suffix
+from lsfm.io.meshes import MeshFile, MeshFolder, list_files, mesh_bytes, read_meshes
 from lsfm.io.tables import csv_bytes
+from lsfm.photo.images import PHOTO_SUFFIXES
 from lsfm.pipeline.pipeline import Pipeline
 from lsfm.pipeline.run_folder import RunFolder
 from lsfm.units import millimetres
 
 if TYPE_CHECKING:
     from lsfm.model.morphable import MorphableModel
+
+
+def are_photos(inputs: list[Path]) -> bool:
+    """Return whether files and folders are photos. Pictures beside meshes are their textures."""
+    kinds = set()
+    for path in inputs:
+        if not path.is_dir():
+            kinds.add(path.suffix.lower() in PHOTO_SUFFIXES or bool(landmark_suffix(path)))
+        elif read_meshes(path).files:
+            kinds.add(False)
+        elif list_files(path, PHOTO_SUFFIXES):
+            kinds.add(True)
+    if not kinds:
+        raise LsfmError(f"no scans or photos were found in {', '.join(map(str, inputs))}")
+    if len(kinds) > 1:
+        raise LsfmError("some inputs are photos and some are not; fit scans and photos separately")
+    return kinds.pop()
 
 
 def fit_scans(

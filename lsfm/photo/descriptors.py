@@ -17,7 +17,8 @@ from lsfm.photo.crops import Window, cut_out, matching_window
 from lsfm.photo.detection import with_landmarks
 from lsfm.photo.fitting import PhotoFitter, as_fitter
 from lsfm.photo.frontal import frontal_camera
-from lsfm.photo.images import as_photo, as_photos
+from lsfm.photo.images import as_photo
+from lsfm.photo.listing import as_photos
 from lsfm.photo.overlay import pinning
 from lsfm.photo.points import PAPER_POINTS, in_ibug_order, present_rows
 from lsfm.photo.rig import FACE_BOX, MIDDLE, rig_of

@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from lsfm.errors import LsfmError
 from lsfm.geometry.measure import interpolate
+from lsfm.io.textures import png_bytes
 from lsfm.jit import kernel
 from lsfm.photo.crops import Window, sample
 from lsfm.photo.overlay import colour_sources
@@ -50,8 +51,6 @@ class Frontal:
         return np.array(self.image, dtype)
 
     def _repr_png_(self) -> bytes:
-        from lsfm.photo.images import png_bytes
-
         return png_bytes(self.image)
 
     def __repr__(self) -> str:
@@ -63,10 +62,15 @@ def frontal_camera(size: int) -> Camera:
     return Camera(np.eye(3), TARGET, SPAN, size)
 
 
-def frontalise(fit: PhotoFit, size: int, fill: bool) -> Frontal:
-    """Give each frontal pixel its point in 3D, and that point its colour in the photo."""
+def check_size(size: int) -> None:
+    """Raise unless a frontal view can have this side."""
     if not isinstance(size, int | np.integer) or not 16 <= size <= MOST_PIXELS:
         raise LsfmError(f"a frontal view has 16 to {MOST_PIXELS} pixels a side, not {size}")
+
+
+def frontalise(fit: PhotoFit, size: int, fill: bool) -> Frontal:
+    """Give each frontal pixel its point in 3D, and that point its colour in the photo."""
+    check_size(size)
     photo, triangles = fit.photo.pixels(), fit.shape.triangles
     front = frontal_camera(size).project(fit.upright(fit.shape.vertices))
     places = rasterise(front, triangles, (size, size), perspective=False)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import io
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import numpy as np
 
 from lsfm.errors import LsfmError, ReadError
 from lsfm.io.files import PathLike
-from lsfm.io.landmarks import find_landmark_files, read_landmarks
+from lsfm.io.landmarks import read_landmarks
 from lsfm.io.textures import IMAGE_SUFFIXES, rgb_pixels
 from lsfm.photo.points import as_points
 
@@ -55,9 +54,14 @@ class Photo:
 
     def points(self) -> np.ndarray | None:
         """Return the given landmarks, shape (k, 2), or None."""
-        if isinstance(self.landmarks, str | os.PathLike):
-            return as_points(read_landmarks(self.landmarks))
-        return None if self.landmarks is None else as_points(self.landmarks)
+        given = self.landmarks
+        if isinstance(given, frozenset):  # all the files of a folder that have its ID
+            given, *others = sorted(given)
+            if others:
+                raise LsfmError(f"it has several landmark files: {given.name}, {others[0].name}")
+        if isinstance(given, str | os.PathLike):
+            given = read_landmarks(given)
+        return None if given is None else as_points(given)
 
     def loaded(self) -> Photo:
         """Return the photo with its files read."""
@@ -81,16 +85,6 @@ def as_photo(item: Any, landmarks: Any = None) -> Photo:
     return item if landmarks is None else replace(item, landmarks=landmarks)
 
 
-def as_photos(items: Any) -> Iterable[Photo]:
-    """Return the photos of a folder, or of an iterable; a list unless that is lazy."""
-    if isinstance(items, str | os.PathLike):
-        return read_photos(items)
-    if isinstance(items, Photo) or (isinstance(items, np.ndarray) and _is_one_picture(items)):
-        raise LsfmError("this takes several photos; put this one in a list")
-    photos = map(as_photo, items)
-    return list(photos) if hasattr(items, "__len__") else photos
-
-
 def read_photo(path: PathLike, landmarks: Any = None) -> Photo:
     """Read a picture, turned as its EXIF data say, with `landmarks` from an array or a file.
 
@@ -100,49 +94,6 @@ def read_photo(path: PathLike, landmarks: Any = None) -> Photo:
         With the file's name and the cause.
     """
     return as_photo(path, landmarks).loaded()
-
-
-def read_photos(*places: PathLike, landmarks: PathLike | None = None) -> list[Photo]:
-    """List the photos in files and folders, without reading any yet.
-
-    Parameters
-    ----------
-    *places : path
-        A photo's `id` is its path below its folder, without the suffix.
-    landmarks : path, optional
-        A folder in which ``ID.ext`` gives a photo's landmarks, in any format of `read_landmarks`.
-    """
-    photos = []
-    for place in map(Path, places):
-        if not place.exists():
-            raise ReadError(f"there is no file or folder {place}")
-        found = list_files(place, PHOTO_SUFFIXES) if place.is_dir() else [(place.stem, place)]
-        photos += [Photo(path, id=id) for id, path in found]
-    given = {} if landmarks is None else find_landmark_files(landmarks)
-    for index, photo in enumerate(photos):
-        files = given.get(str(photo.id).casefold(), [])
-        if len(files) > 1:
-            names = ", ".join(path.name for path in files)
-            raise ReadError(f"{photo.id} has several landmark files: {names}")
-        photos[index] = as_photo(photo, files[0] if files else None)
-    return photos
-
-
-def png_bytes(image: np.ndarray) -> bytes:
-    """Return a picture of uint8 as the content of a PNG file."""
-    from PIL import Image
-
-    Image.fromarray(image).save(content := io.BytesIO(), "png", compress_level=1)
-    return content.getvalue()
-
-
-def list_files(root: Path, suffixes: tuple[str, ...]) -> list[tuple[str, Path]]:
-    paths = (p for p in sorted(root.rglob("[!.]*")) if p.suffix.lower() in suffixes)
-    return [(p.relative_to(root).with_suffix("").as_posix(), p) for p in paths]
-
-
-def _is_one_picture(array: np.ndarray) -> bool:
-    return array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
 
 
 def _read_pixels(path: Path) -> np.ndarray:
@@ -199,3 +150,11 @@ def _white(values: np.ndarray, dtype: np.dtype) -> float:
     if dtype.kind in "fb" and brightest < 2:
         return 1.0
     return next((2.0**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits), brightest)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "read_photos":
+        raise AttributeError(name)
+    from lsfm.photo.listing import read_photos
+
+    return read_photos

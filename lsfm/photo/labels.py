@@ -12,11 +12,19 @@ from lsfm.photo.batches import each_usable
 from lsfm.photo.images import Photo
 
 Descriptor = Callable[[Photo], np.ndarray]
+SUBJECT_COLUMNS = ("subject", "subject id", "subject_id", "person", "patient")
+
+
+def label_of(photo: Photo, column: str) -> Any:
+    """Return a value of a photo's metadata, or None. Words are compared without their case."""
+    names = SUBJECT_COLUMNS if column == "subject" else (column,)
+    value = next((photo.metadata[name] for name in names if name in photo.metadata), None)
+    return " ".join(value.split()).lower() if isinstance(value, str) else value
 
 
 def labels_of(photos: Sequence[Photo], column: str, given: Iterable[Any] | None) -> np.ndarray:
     """Return the given labels, one for each photo, or else a column of their metadata."""
-    labels = [photo.metadata.get(column) for photo in photos] if given is None else list(given)
+    labels = [label_of(photo, column) for photo in photos] if given is None else list(given)
     if len(labels) != len(photos):
         raise LsfmError(f"there are {len(photos)} photos, but {len(labels)} values of {column}")
     for index, label in enumerate(labels):

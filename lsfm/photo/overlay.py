@@ -20,7 +20,7 @@ DEPTH_SLACK = 5.0  # working mm behind the nearest surface, within which a verte
 # Skin that the photo shows this much narrower than the front view would is a smear of a few
 # pixels, and often of the background.
 MOST_FORESHORTENING = 0.3
-JAW_INSET, MOST_PULL = 2.0, 12.0  # working mm
+JAW_INSET, MOST_PULL, TEMPLE_PULL = 2.5, 12.0, 5.0  # working mm
 PIN_REACH, PIN_SLACK = 16.0, 0.08  # working mm, and the ridge that lets neighbours disagree
 
 
@@ -78,7 +78,9 @@ def _within_jaw(fit: PhotoFit, share: np.ndarray) -> np.ndarray:
     angles, radii = np.angle(line)[order], np.abs(line)[order]
     excess = np.abs(spokes) - np.interp(np.angle(spokes), angles, radii) + JAW_INSET * mm
     beyond_ends = np.maximum(angles[0] - np.angle(spokes), np.angle(spokes) - angles[-1])
-    pull = np.clip(excess, 0, MOST_PULL * mm) * share[rim] * np.clip(1 - 3 * beyond_ends, 0, 1)
+    at_temple = np.clip(3 * beyond_ends, 0, 1)  # where no landmark says how wide the head is
+    pull = np.clip(excess, 0, MOST_PULL * mm) * (1 - at_temple) + TEMPLE_PULL * mm * at_temple
+    pull *= share[rim]
     moved = middle + down * (spokes - pull * np.exp(1j * np.angle(spokes)))
     places[rim] = np.column_stack([moved.real, moved.imag])
     return places

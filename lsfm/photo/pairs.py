@@ -13,8 +13,9 @@ import numpy as np
 
 from lsfm.errors import LsfmError, ReadError
 from lsfm.io.files import PathLike
-from lsfm.photo.images import Photo, as_photos, read_photos
-from lsfm.photo.labels import labels_of, subject_folds
+from lsfm.photo.images import Photo
+from lsfm.photo.labels import label_of, labels_of, subject_folds
+from lsfm.photo.listing import as_photos, read_photos
 
 MAX_FILE_BYTES = 64 << 20
 MOST_PER_SUBJECT = 15  # pairs, so that a much photographed person does not rule the score
@@ -102,10 +103,13 @@ def make_pairs(
     ----------
     photos : iterable of photos
     subjects : iterable, optional
-        Who is in each photo. By default its ``metadata["subject"]``.
+        Who is in each photo. By default its ``metadata["subject"]``, or else its subfolder.
     n_folds, seed : int
     """
     photos, rng, pairs = list(as_photos(photos)), np.random.default_rng(seed), []
+    is_unlabelled = subjects is None and all(label_of(p, "subject") is None for p in photos)
+    if is_unlabelled and all("/" in (photo.id or "") for photo in photos):
+        subjects = [str(photo.id).rpartition("/")[0] for photo in photos]
     names = labels_of(photos, "subject", subjects)
     photos = [replace(p, metadata={**p.metadata, "subject": n}) for p, n in zip(photos, names)]
     folds = subject_folds(names, n_folds, seed, least=2)

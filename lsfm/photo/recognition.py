@@ -1,4 +1,4 @@
-"""Action units and emotions, by a linear support vector machine for each label."""
+"""Action units and emotions, by a linear least-squares support vector machine for each label."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import f1_score, roc_auc_score
-from sklearn.svm import SVC
 
 from lsfm.errors import LsfmError
-from lsfm.photo.images import Photo, as_photos
+from lsfm.photo.images import Photo
 from lsfm.photo.labels import Descriptor, described, labels_of, subject_folds
+from lsfm.photo.listing import as_photos
 
 UNIT_COLUMN = re.compile(r"au[ _-]?\d+\w*", re.IGNORECASE)
 ANSWERS = {"yes": 1, "true": 1, "no": 0, "false": 0} | dict.fromkeys("abcde", 1)  # FACS: A to E
@@ -52,11 +52,11 @@ class Scores:
 
 
 class _Recogniser(ClassifierMixin, BaseEstimator):
-    def __init__(self, descriptor: Descriptor, *, C: float = 10.0) -> None:
+    def __init__(self, descriptor: Descriptor, *, ridge: float = 0.1) -> None:
         self.descriptor = descriptor
-        self.C = C
+        self.ridge = ridge
 
-    def _targets(self, photos: list[Photo], y: Any) -> tuple[np.ndarray, np.ndarray]:
+    def targets(self, photos: list[Photo], y: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the labels' names, and 1, 0 or NaN for each photo and label."""
         raise NotImplementedError
 
@@ -72,7 +72,7 @@ class _Recogniser(ClassifierMixin, BaseEstimator):
         self.classes_, features, targets, _ = self._data(list(as_photos(photos)), y)
         middle = features.mean(axis=0)
         features -= middle
-        shares, offsets = _train(features @ features.T, targets, self.C)
+        shares, offsets = _train(features @ features.T, targets, self.ridge)
         self.coef_ = shares.T.astype(np.float32) @ features
         self.intercept_ = offsets - self.coef_ @ middle
         return self
@@ -112,7 +112,7 @@ class _Recogniser(ClassifierMixin, BaseEstimator):
         products = features @ features.T
         for fold in np.unique(folds):
             test, train = folds == fold, folds != fold
-            shares, offsets = _train(products[np.ix_(train, train)], targets[train], self.C)
+            shares, offsets = _train(products[np.ix_(train, train)], targets[train], self.ridge)
             margins[test] = products[np.ix_(test, train)] @ shares + offsets
         chosen = self._chosen(margins)
         f1, auc = dict.fromkeys(names.tolist(), np.nan), dict.fromkeys(names.tolist(), np.nan)
@@ -124,7 +124,7 @@ class _Recogniser(ClassifierMixin, BaseEstimator):
         return Scores(f1, auc, self._accuracy(chosen, targets), len(kept))
 
     def _data(self, photos: list[Photo], y: Any) -> tuple[np.ndarray, ...]:
-        names, targets = self._targets(photos, y)
+        names, targets = self.targets(photos, y)
         features, kept = described(self.descriptor, photos)
         return names, features, targets[kept], kept
 
@@ -138,8 +138,8 @@ class EmotionRecogniser(_Recogniser):
     ----------
     descriptor : callable
         From a photo to a vector, such as `VertexLBP`.
-    C : float
-        The machines' cost of an error, for descriptors scaled to unit variance.
+    ridge : float
+        The regularisation, for descriptors scaled to unit variance.
     """
 
     def predict(self, photos: Iterable[Any]) -> np.ndarray:
@@ -147,7 +147,7 @@ class EmotionRecogniser(_Recogniser):
         best = self.decision_function(photos).argmax(axis=1)
         return self.classes_[best]
 
-    def _targets(self, photos: list[Photo], y: Any) -> tuple[np.ndarray, np.ndarray]:
+    def targets(self, photos: list[Photo], y: Any) -> tuple[np.ndarray, np.ndarray]:
         names, index = np.unique(labels_of(photos, "emotion", y), return_inverse=True)
         if len(names) < 2:
             raise LsfmError(f"there must be at least 2 different labels, not {len(names)}")
@@ -169,7 +169,7 @@ class ActionUnitDetector(_Recogniser):
 
     Parameters
     ----------
-    descriptor, C
+    descriptor, ridge
         As for `EmotionRecogniser`.
     """
 
@@ -177,7 +177,7 @@ class ActionUnitDetector(_Recogniser):
         """Return 1 or 0 for each photo and each of `classes_`."""
         return (self.decision_function(photos) > 0).astype(int)
 
-    def _targets(self, photos: list[Photo], y: Any) -> tuple[np.ndarray, np.ndarray]:
+    def targets(self, photos: list[Photo], y: Any) -> tuple[np.ndarray, np.ndarray]:
         if y is None:
             names = {n: None for p in photos for n in p.metadata if UNIT_COLUMN.fullmatch(n)}
             y = {name: [photo.metadata.get(name) for photo in photos] for name in names}
@@ -205,19 +205,27 @@ def _activity(name: Any, value: Any) -> float:
     return np.nan if np.isnan(number) else float(number > 0)
 
 
-def _train(products: np.ndarray, targets: np.ndarray, cost: float) -> tuple[np.ndarray, np.ndarray]:
+def _train(
+    products: np.ndarray, targets: np.ndarray, ridge: float
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each training photo's share in each label's direction, and each label's offset."""
-    if not len(products):
-        raise LsfmError("too few subjects have usable photos")
-    variance = max(float(products.diagonal().mean() - products.mean(dtype=float)), 1e-12)
-    shares, offsets = np.zeros(targets.shape), np.zeros(targets.shape[1])
-    for label, truth in enumerate(targets.T):
-        known = np.flatnonzero(np.isfinite(truth))
-        if len(set(truth[known])) < 2:
-            offsets[label] = 1.0 if truth[known].any() else -1.0
+    shares, offsets = np.zeros(targets.shape), np.full(targets.shape[1], -1.0)
+    masks, mask_of = np.unique(np.isfinite(targets), axis=1, return_inverse=True)
+    for index, known in enumerate(masks.T):
+        if (n := int(known.sum())) < 2:
             continue
-        machine = SVC(kernel="precomputed", C=cost, class_weight="balanced")
-        machine.fit(products[np.ix_(known, known)] / variance, truth[known])
-        shares[known[machine.support_], label] = machine.dual_coef_[0] / variance
-        offsets[label] = machine.intercept_[0]
+        gram = products[np.ix_(known, known)].astype(float)
+        variance = max(gram.diagonal().mean() - gram.mean(), 1e-12)
+        system = np.pad(gram / variance + ridge * np.eye(n), (0, 1), constant_values=1)
+        system[n, n] = 0
+        inverse = np.linalg.inv(system)
+        for label in np.flatnonzero(mask_of.ravel() == index):
+            signs = 2 * targets[known, label] - 1
+            solution = inverse[:, :n] @ signs
+            shares[known, label], offsets[label] = solution[:n] / variance, solution[n]
+            # With far more numbers than photos, a new photo's margin shrinks towards the commoner
+            # class. So the line goes where left-out photos give the label its true frequency.
+            left_out = np.sort(signs - solution[:n] / inverse.diagonal()[:n])
+            if 0 < (n_without := int((signs < 0).sum())) < n:
+                offsets[label] -= left_out[n_without - 1 : n_without + 1].mean()
     return shares, offsets

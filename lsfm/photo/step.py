@@ -10,7 +10,8 @@ import numpy as np
 
 from lsfm.io.files import PathLike
 from lsfm.photo.detection import load_predictor
-from lsfm.photo.images import Photo, as_photo, as_photos
+from lsfm.photo.images import Photo, as_photo
+from lsfm.photo.listing import as_photos
 
 
 class PhotoStep:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from lsfm.model.morphable import MorphableModel
 from lsfm.photo.batches import each_usable
 from lsfm.photo.fit import PhotoFit
 from lsfm.photo.fitting import PhotoFitter, as_fitter, face_of
-from lsfm.photo.images import as_photos
+from lsfm.photo.listing import as_photos, matched
 from lsfm.photo.warp import repaint
 from lsfm.step import Estimator
 
@@ -47,21 +48,25 @@ class ExpressionTransfer(Estimator):
         Parameters
         ----------
         neutral, expressive : iterable of photos, or a folder
-            The subjects in the same order. One whose photos cannot be used is logged and left out.
+            The subjects in the same order; in folders, under the same name but for its last word.
+            One whose photos cannot be used is logged and left out.
         """
         if self.statistic not in STATISTICS:
             raise LsfmError(f"the statistic must be mean or median, not {self.statistic!r}")
         before, after = list(as_photos(neutral)), list(as_photos(expressive))
+        if all(isinstance(given, str | os.PathLike) for given in (neutral, expressive)):
+            before, after = matched(before, after)
         if len(before) != len(after):
             raise LsfmError(
                 f"there are {len(before)} neutral photos and {len(after)} expressive ones; "
                 "give one of each for every subject"
             )
         fitter = as_fitter(self.model)
-        fitter.check_inputs(before + after)
+        for photos in (before, after):
+            fitter.check_inputs(photos)
 
         def learn(index: int) -> np.ndarray:
-            first = self._neutral_fit(before[index])
+            first = self.neutral_fitter()(before[index])
             second = fitter(after[index], start=first)
             return _values(second) - _values(first)
 
@@ -75,7 +80,7 @@ class ExpressionTransfer(Estimator):
 
         Parameters
         ----------
-        photo : path, ndarray or Photo
+        photo : path, ndarray, Photo, or a PhotoFit of this model
         strength : float
             A factor on the expression.
 
@@ -88,7 +93,8 @@ class ExpressionTransfer(Estimator):
             raise LsfmError("call fit first, with neutral and expressive photos")
         if not np.isfinite(strength):
             raise LsfmError(f"the strength must be a number, not {strength}")
-        fit = self._neutral_fit(photo)
+        is_fitted = isinstance(photo, PhotoFit) and len(_values(photo)) == len(self.change_)
+        fit = photo if is_fitted else self.neutral_fitter()(photo)
         shape, expression = np.split(
             _values(fit) + strength * self.change_, [len(fit.coefficients)]
         )
@@ -102,8 +108,9 @@ class ExpressionTransfer(Estimator):
         """Return each neutral photo with the expression, as RGB of uint8 at its own size."""
         return [self.apply(photo, strength).photo.pixels() for photo in as_photos(photos)]
 
-    def _neutral_fit(self, photo: Any) -> PhotoFit:
-        return PhotoFitter(**as_fitter(self.model).get_params() | {"neutral": True})(photo)
+    def neutral_fitter(self) -> PhotoFitter:
+        """Return the fitter for neutral photos."""
+        return PhotoFitter(**as_fitter(self.model).get_params() | {"neutral": True})
 
 
 def _values(fit: PhotoFit) -> np.ndarray:
