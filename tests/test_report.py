@@ -53,6 +53,7 @@ def hue(colour):
     ("statuses", "expected"),
     [
         (["ok"], "Of 1 scan, 1 is ok."),
+        (["ok", "ok"], "All 2 scans are ok."),
         (["failed", "failed"], "Of 2 scans, 0 are ok and 2 failed."),
         (["ok"] * 1200 + ["pruned", "failed"], "1,200 are ok, 1 was pruned and 1 failed."),
     ],

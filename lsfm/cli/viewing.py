@@ -22,11 +22,9 @@ def _view(options: Namespace) -> None:
     """Show a model in 3D, in a page that holds no scan and works offline."""
     import webbrowser
 
-    from lsfm.report.viewer import view
-
     model = lsfm.load_model(options.model)
     path = options.out or options.model.with_suffix(".html")
-    view(model, path, n_components=options.components)
+    lsfm.view(model, path, n_components=options.components)
     print(f"View: {path}")
     if sys.stdout.isatty() and not options.no_open:
         webbrowser.open(path.resolve().as_uri())

@@ -110,7 +110,7 @@ def _photo_fit(fit: PhotoFit) -> str:
         ("landmarks", dotted(photo, window.from_photo(fit.landmarks))),
         ("fit", overlay.astype(np.uint8)),
         ("from the front", scan_picture(fit.mesh, with_landmarks=False)),
-        ("from the side", scan_picture(fit.mesh, yaw=-50, with_landmarks=False)),
+        ("from the side", lit(view_of(fit.shape, -50))),
     ]
     facts = {"coefficients": _leading(fit.coefficients), "expression": _leading(fit.expression)}
     return _card(repr(fit), pictures, (facts | fit.measures()).items())

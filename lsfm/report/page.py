@@ -79,6 +79,8 @@ def sentence(scans: Sequence[Scan], model: MorphableModel | None = None) -> str:
     parts += [f"{failed:,} failed"] * (failed > 0)
     listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
     result = "" if model is None else f"; the model has {counted(model.n_components, 'component')}"
+    if ok == len(scans) > 1:
+        return f"All {ok:,} scans are ok{result}."
     return f"Of {counted(len(scans), 'scan')}, {listed}{result}."
 
 

@@ -98,9 +98,6 @@ def dotted(
     return np.asarray(image)
 
 
-landmark_picture = scan_picture
-
-
 def filled_picture(view: View, observed: np.ndarray | None) -> np.ndarray:
     """Return a view of a registered mesh in clay, blue where it was filled in."""
     if observed is None:

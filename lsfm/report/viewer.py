@@ -5,9 +5,9 @@ from html import escape
 from pathlib import Path
 
 from lsfm.errors import LsfmError
+from lsfm.exchange.models import load_model
 from lsfm.io.files import PathLike, write_whole
 from lsfm.model.morphable import MorphableModel
-from lsfm.model.storage import load_model
 from lsfm.report.facts import model_facts
 from lsfm.report.markup import render
 from lsfm.report.scene import scene_of
