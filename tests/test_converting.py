@@ -9,23 +9,17 @@ from test_mesh_writing import centre_colours, painted
 
 import lsfm
 from lsfm.cli import main
-from lsfm.cli.older import is_older_command, parse_older_command
-from lsfm.io.landmarks import read_specimens
 from lsfm.io.meshes import as_mesh
-from lsfm.jobs.exporting import export_cohort
 
 BALL = sphere(level=1)
 
 
 def convert(*arguments):
-    return main(["convert", *map(str, arguments)])
+    return command("convert", *arguments)
 
 
-def older(*arguments):
-    arguments = list(map(str, arguments))
-    assert is_older_command(arguments)
-    options = parse_older_command(arguments)
-    options.run(options)
+def command(*arguments):
+    return main(list(map(str, arguments)))
 
 
 @pytest.fixture
@@ -61,13 +55,13 @@ def test_landmarks_export_as_a_row_each(run, tmp_path):
 
 def test_fewer_points_are_the_same_vertices_of_every_mesh(tmp_path):
     doubled = trimesh.Trimesh(2 * BALL.vertices, BALL.triangles, process=False)
-    assert export_cohort(tmp_path / "a.tps", [BALL, doubled], n_points=6) == 2
-    first, second = read_specimens(tmp_path / "a.tps").values()
+    assert lsfm.export_cohort(tmp_path / "a.tps", [BALL, doubled], n_points=6) == 2
+    first, second = lsfm.read_specimens(tmp_path / "a.tps").values()
     assert first.shape == (6, 3)
     np.testing.assert_allclose(second, 2 * first, atol=1e-8)
     for n_points in (None, 6):
         with pytest.raises(lsfm.LsfmError, match=r"162 points.*42"):
-            export_cohort(tmp_path / "b.csv", [BALL, sphere()], n_points)
+            lsfm.export_cohort(tmp_path / "b.csv", [BALL, sphere()], n_points)
     assert not (tmp_path / "b.csv").exists()
 
 
@@ -109,15 +103,15 @@ def test_a_trimesh_is_a_mesh_with_its_colours_or_texture(tmp_path, rng):
         as_mesh(BALL.vertices)
 
 
-def test_the_older_command_line_builds_resumes_and_spares_foreign_files(scan_folder, tmp_path):
-    with pytest.raises(lsfm.LsfmError, match="with -i"):
-        older("-o", tmp_path)
-    older("-i", scan_folder, "-o", tmp_path, "-j", 1, "--template", "low")
+def test_the_older_command_line_builds_resumes_and_spares_foreign_files(
+    scan_folder, tmp_path, capsys
+):
+    assert command("-o", tmp_path) == 1 and "with -i" in capsys.readouterr().err
+    assert command("-i", scan_folder, "-o", tmp_path, "-j", 1, "--template", "low") == 0
     model, result = lsfm.load_model(tmp_path / "model.h5"), tmp_path / "shape_model.mat"
     result.unlink()
-    older("-o", tmp_path, "--verbose", "-j1")
+    assert command("-o", tmp_path, "--verbose", "-j1") == 0
     np.testing.assert_allclose(loadmat(result)["mean"][0], model.mean.ravel(), atol=1e-3)
     result.write_text("from the older tool")
-    with pytest.raises(lsfm.LsfmError, match="move it away"):
-        older("-o", tmp_path)
-    assert not any(is_older_command([word]) for word in ("info", "--version", "-h", "build"))
+    assert command("-o", tmp_path) == 1 and result.read_text() == "from the older tool"
+    assert command("init", "basel.mat") == 0 and "--template basel.mat" in capsys.readouterr().out

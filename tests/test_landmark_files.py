@@ -25,6 +25,7 @@ POINTS = np.array([[1.5, -2, 30.25], [np.nan] * 3, [4, 5.5, 6]])
         ("a.tsv", "tip\t1.5\t-2\t30.25\nchin\t\t\t\near\t4\t5.5\t6\n"),
         ("a.txt", "1.5, -2, 30.25\n9999, 9999, 9999\n4, 5.5, 6\n"),
         ("a.pts", "Version 1.0\n3\nS000 1.5 -2 30.25\nS001 9999 9999 9999\nS002 4 5.5 6\n"),
+        ("a.txt", "1.5 ,-2 ,30.25\nNA ,NA ,NA\n4 ,5.5 ,6\n"),
         ("a.bnd", "17\t\t1.5\t-2\t30.25\r\n9\t\tNaN\tNaN\tNaN\r\n4\t\t4\t5.5\t6\r\n"),
         ("a.TPS", "lm3=2\n3 -4 60,5\nNA NA NA\nCURVES=1\nPOINTS=1\n8 11 12\nID=a\nSCALE=0.5\n"),
         (

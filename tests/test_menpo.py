@@ -4,8 +4,7 @@ from helpers import distances, registered_faces, sphere
 from test_mesh_writing import centre_colours, painted
 
 import lsfm
-from lsfm import scheme
-from lsfm.exchange.menpo import from_menpo, to_menpo
+from lsfm import from_menpo, scheme, to_menpo
 from lsfm.simulate.cohort import simulate_scan
 
 pytest.importorskip("menpofit")

@@ -1,4 +1,5 @@
 import json
+import re
 import struct
 from dataclasses import replace
 
@@ -10,8 +11,8 @@ from helpers import distances, registered_faces, sphere
 from scipy.io import loadmat, savemat
 
 import lsfm
+from lsfm import load_model, write_model
 from lsfm.cli import main
-from lsfm.exchange.models import load_model, write_model
 from lsfm.model.linear import LinearModel
 from lsfm.model.morphable import ColourModel
 from lsfm.register.base import load_template
@@ -232,6 +233,14 @@ def test_bad_model_files_are_refused_by_name_and_cause(tmp_path, model):
     }.items():
         with pytest.raises(lsfm.ReadError, match=f"{name}.*{cause}"):
             load_model(tmp_path / name)
+
+
+def test_the_manual_reads_a_face_with_h5py_alone(tmp_path, model, request, monkeypatch):
+    page = (request.config.rootpath / "docs/model-files.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    model.save("model.h5")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
+    np.testing.assert_allclose(names["vertices"], model.instance([2, -1]).vertices, atol=1e-5)
 
 
 def test_a_model_of_tetrahedra_is_refused(shared):

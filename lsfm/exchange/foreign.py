@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import h5py
 import numpy as np
 
 from lsfm.errors import LsfmError, ReadError
@@ -14,6 +15,7 @@ from lsfm.model.morphable import MorphableModel
 from lsfm.units import UNKNOWN, unit_of_landmarks
 
 MAX_MODEL_BYTES = 16 << 30  # 25,000 components of the largest bundled template
+MOST_PACKING = 1100  # gzip cannot shrink anything further
 ORTHOGONAL = 1e-3  # the most that two unit components overlap through rounding alone
 SIZE_SPREAD = 0.01  # scaled cohorts vary less than this in size, and living things more
 FEWEST_FACE_VERTICES = 300  # below this, a search for a face is a waste of time
@@ -114,10 +116,14 @@ def principal_axes(model: LinearModel) -> tuple[np.ndarray, np.ndarray]:
     return rows.astype(np.float32), variances[kept]
 
 
-def stored(dataset: Any) -> np.ndarray:
-    """Return an HDF5 dataset's values, unless it only claims to have them."""
-    if dataset.nbytes > MAX_MODEL_BYTES or (dataset.nbytes and not dataset.id.get_storage_size()):
-        raise ReadError(
-            f"it claims {dataset.size:,} values for {dataset.name} that it does not hold"
-        )
-    return np.asarray(dataset[()])
+def check_claims(file: h5py.File) -> None:
+    """Raise if an HDF5 file claims far more values than it holds, as a tiny file can."""
+
+    def check(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and (
+            item.nbytes
+            > min(MAX_MODEL_BYTES, MOST_PACKING * item.id.get_storage_size() + (1 << 20))
+        ):
+            raise ReadError(f"it claims {item.size:,} values for {name}, which it does not hold")
+
+    file.visititems(check)

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from lsfm.errors import LsfmError, ReadError
-from lsfm.exchange.foreign import completed, linear_fields, principal_axes, stored
+from lsfm.exchange.foreign import check_claims, completed, linear_fields, principal_axes
 from lsfm.model.morphable import ColourModel, MorphableModel
 
 LSFM_NAMES = ("mean", "components", "eigenvalues", "trilist")
@@ -47,7 +47,8 @@ def read_matlab(path: Path) -> MorphableModel:
 def _arrays(path: Path, names: list[str]) -> dict[str, np.ndarray]:
     if h5py.is_hdf5(path):  # MATLAB's version 7.3, with the axes in reverse
         with h5py.File(path, "r") as file:
-            return {name: stored(file[name]).T for name in names if name in file}
+            check_claims(file)
+            return {name: np.asarray(file[name]).T for name in names if name in file}
     from scipy.io.matlab import MatReadError, loadmat
 
     try:

@@ -5,7 +5,7 @@ from pathlib import Path
 import h5py
 
 from lsfm.errors import LsfmError, ReadError
-from lsfm.exchange.foreign import MAX_MODEL_BYTES
+from lsfm.exchange.foreign import MAX_MODEL_BYTES, check_claims
 from lsfm.exchange.matlab import read_matlab, write_matlab
 from lsfm.exchange.morph_targets import write_morph_targets
 from lsfm.exchange.statismo import read_statismo, write_statismo
@@ -37,6 +37,7 @@ def load_model(path: PathLike) -> MorphableModel:
         if not h5py.is_hdf5(path):
             raise ReadError("it is not a model file, which is HDF5 or MATLAB")
         with h5py.File(path, "r") as file:
+            check_claims(file)
             if "model/pcaBasis" in file or "shape/model/pcaBasis" in file:
                 return read_statismo(file)
     return storage.load_model(path)

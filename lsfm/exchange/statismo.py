@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from lsfm.errors import ReadError
-from lsfm.exchange.foreign import completed, linear_fields, principal_axes, stored
+from lsfm.exchange.foreign import completed, linear_fields, principal_axes
 from lsfm.model.linear import LinearModel
 from lsfm.model.morphable import ColourModel, MorphableModel
 
@@ -35,7 +35,7 @@ def read_statismo(file: h5py.File) -> MorphableModel:
     return completed(
         fields | facts,
         _triangles(shape),
-        landmarks=stored(own["landmarks"]) if "landmarks" in own else None,
+        landmarks=np.asarray(own["landmarks"]) if "landmarks" in own else None,
         unit=own.attrs["unit"].decode(),
         keeps_size=bool(own.attrs["keeps_size"]),
     )
@@ -43,12 +43,12 @@ def read_statismo(file: h5py.File) -> MorphableModel:
 
 def _linear(group: h5py.Group) -> dict[str, Any]:
     mean, basis, variances = (
-        stored(group[f"model/{name}"]) for name in ("mean", "pcaBasis", "pcaVariance")
+        np.asarray(group[f"model/{name}"]) for name in ("mean", "pcaBasis", "pcaVariance")
     )
     # Up to version 0.8, which wrote no version, each column is as long as its standard deviation.
     version = group.get("version") or group.file.get("version")
     number = (
-        tuple(stored(version[f"{n}Version"]).item() for n in ("major", "minor"))
+        tuple(np.asarray(version[f"{n}Version"]).item() for n in ("major", "minor"))
         if version
         else (0, 8)
     )
@@ -60,9 +60,9 @@ def _linear(group: h5py.Group) -> dict[str, Any]:
 def _triangles(group: h5py.Group) -> np.ndarray:
     representer = group["representer"]
     if "cells" in representer:
-        return stored(representer["cells"]).T
+        return np.asarray(representer["cells"]).T
     if "reference-mesh/triangle-list" in representer:
-        return stored(representer["reference-mesh/triangle-list"])
+        return np.asarray(representer["reference-mesh/triangle-list"])
     if "points" not in representer or len(representer["points"]) != 3:
         raise ReadError("it models no mesh or set of points in 3D")
     return np.empty((0, 3), int)
@@ -72,7 +72,8 @@ def write_statismo(path: Path, model: MorphableModel) -> None:
     """Write the shape model in version 0.9, with what only lsfm needs in the group ``lsfm``."""
     rows, variances = principal_axes(model)
     now = time.strftime("%a %b %d %H:%M:%S %Y")
-    with h5py.File(path, "w") as file:
+    # Given a path, HDF5 crashes on a full disk.
+    with path.open("w+b") as raw, h5py.File(raw, "w") as file:
         file["version/majorVersion"], file["version/minorVersion"] = np.int32(0), np.int32(9)
         file["model/mean"] = model.mean.ravel().astype(np.float32)
         file["model/pcaBasis"] = rows.T

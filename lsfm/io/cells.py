@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
+SAMPLE_LENGTH = 1 << 16
 
 Rows = list[list[str]]
 
@@ -15,7 +16,7 @@ def split_cells(text: str, marks: str, merit: Callable[[Rows], float]) -> Rows:
     A space among the marks stands for any gap.
     """
 
-    def split(mark: str) -> Rows:
+    def split(text: str, mark: str) -> Rows:
         lines = io.StringIO(text, newline=None)
         cells = csv.reader(
             (" ".join(line.split()) for line in lines) if mark == " " else lines,
@@ -24,4 +25,4 @@ def split_cells(text: str, marks: str, merit: Callable[[Rows], float]) -> Rows:
         )
         return [[cell.strip() for cell in row] for row in cells]
 
-    return max(map(split, marks), key=merit)
+    return split(text, max(marks, key=lambda mark: merit(split(text[:SAMPLE_LENGTH], mark))))

@@ -10,6 +10,7 @@ from lsfm.units import MILLIMETRES
 
 SUMMARIES = {"total", "sum", "mean", "average"}  # rows that a spreadsheet adds below
 ROWS_TO_JUDGE = 200
+MAX_LINES = 200_000  # room for every vertex of a dense template
 GROUPED = re.compile(r"[-+]?\d{1,3}([,. \xa0])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")  # as in 1,030.75
 AXIS_NAME = re.compile(
     r"^(?:(?:pos(?:ition)?|coord\w*)[ _.]?)?([xyz])(?:[ _.]?(?:\(.*\)|\[.*\]|[mc]?m|coord\w*))?$"
@@ -22,6 +23,8 @@ def parse_points(text: str) -> np.ndarray:
     A title, a header, a column of names or numbers, comments, empty rows, and semicolons with
     decimal commas are all understood.
     """
+    if (n_lines := text.count("\n")) > MAX_LINES:
+        raise ReadError(f"it has {n_lines:,} lines, and the limit is {MAX_LINES:,}")
     lines = {
         number: line
         for number, line in enumerate(text.replace("\u2212", "-").splitlines(), 1)
@@ -76,7 +79,7 @@ def _without_empty(rows: dict[int, list[str]]) -> dict[int, list[str]]:
 def _merit(rows: Rows) -> float:
     """Count the rows that come out as points. Commas are tried last, since they may be decimal."""
     return sum(
-        sum(map(_is_number, row)) >= 2 and not any(cell.endswith(",") for cell in row)
+        sum(map(_is_number, row)) >= 2 and not any(cell != cell.strip(",") for cell in row)
         for row in rows[:ROWS_TO_JUDGE]
     )
 
