@@ -24,10 +24,14 @@ Inputs = Iterable[Any] | PathLike
 Source = tuple[str | None, Any]  # an ID if there is one, and what to read
 
 
-def sources_of(inputs: Inputs, reader: Reader | None) -> tuple[Iterable[Source], int | None]:
+def sources_of(
+    inputs: Inputs, reader: Reader | None, has_landmarks: bool
+) -> tuple[Iterable[Source], int | None]:
     """Return the inputs one by one, and their number if it is known. Workers read the files."""
     if reader is not None:
         listed = reader.list_inputs(inputs)
+        if isinstance(listed, list) and not has_landmarks and hasattr(reader, "check_inputs"):
+            reader.check_inputs([source for _, source in listed])
         return listed, len(listed) if isinstance(listed, Sized) else None
     if isinstance(inputs, str | os.PathLike):
         inputs = read_meshes(inputs)

@@ -178,7 +178,7 @@ class Pipeline(Estimator, Displayed):
     ) -> Generator[Result, None, None]:
         """Yield the outcome of each usable input, with its result unless that is stored."""
         self.outcomes_: list[Outcome] = []
-        sources, total = sources_of(meshes, reader_of(stages.per_mesh))
+        sources, total = sources_of(meshes, reader_of(stages.per_mesh), self.landmarks is not None)
         table = MetadataTable({}) if self.metadata is None else read_metadata(self.metadata)
         folder = records.folder if records else None
         stores_meshes = wants_meshes or not stages.only_landmarks

@@ -28,7 +28,11 @@ DETECTED = ("landmarks", "confidence", "unit", "measures")  # all that a landmar
 
 
 class Reader(Protocol):
-    """A first step whose inputs are not meshes. It says how they are listed and read."""
+    """A first step whose inputs are not meshes. It says how they are listed and read.
+
+    It may also have ``check_inputs(sources)``, to refuse a whole list for which no folder of
+    landmarks was given.
+    """
 
     def list_inputs(self, inputs: Any) -> Iterable[tuple[str | None, Any]]:
         """Return an ID, or None, and a source for each input, without reading any."""
