@@ -25,10 +25,10 @@ class Window(NamedTuple):
     @classmethod
     def around(cls, points: np.ndarray, pixels: int) -> "Window":
         """Return the upright window that just holds points of shape (n, 2)."""
-        x, y = points[:, 0], points[:, 1]
-        low = complex(np.nanmin(x), np.nanmin(y))
-        extent = complex(np.nanmax(x), np.nanmax(y)) - low
-        return cls(low + extent / 2, max(extent.real, extent.imag) / (pixels - 3), pixels)
+        x, y = points[:, 0].copy(), points[:, 1].copy()
+        low = complex(x.min(), y.min())
+        extent = complex(x.max(), y.max()) - low
+        return cls(low + extent / 2, max(extent.real, extent.imag, 1e-9) / (pixels - 3), pixels)
 
     def to_photo(self, points: np.ndarray) -> np.ndarray:
         """Carry points, shape (n, 2), from the window to the photo."""
@@ -36,7 +36,7 @@ class Window(NamedTuple):
 
     def from_photo(self, points: np.ndarray) -> np.ndarray:
         """Carry points, shape (n, 2), from the photo to the window."""
-        return _pairs((_numbers(points) - self.middle) / self.step + self._half)
+        return _pairs((_numbers(points) - self.middle) * (1 / self.step) + self._half)
 
     @property
     def _half(self) -> complex:

@@ -91,7 +91,7 @@ class VertexLBP(_Descriptor):
     n_points : int
         Vertices, spread evenly from brow to chin.
     size : int
-        The side of the picture that is described, which spans 190 mm.
+        The side of the picture that is described, which spans 200 mm.
     window : int
         The side of each histogram's square, in those pixels.
     radius : int

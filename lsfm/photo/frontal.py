@@ -20,7 +20,7 @@ from lsfm.render.raster import rasterise
 if TYPE_CHECKING:
     from lsfm.photo.fit import PhotoFit
 
-SPAN, TARGET = 190.0, np.array([0.0, 10.0, 0.0])  # working mm: from hairline to chin, with room
+SPAN, TARGET = 200.0, np.array([0.0, 10.0, 0.0])  # working mm: from hairline to chin, with room
 MOST_PIXELS = 4096
 HIDDEN_GREY = 128
 FEATHER = 0.05  # of the picture's side, over which the two halves of a filled face blend
@@ -74,22 +74,23 @@ def frontalise(fit: PhotoFit, size: int, fill: bool) -> Frontal:
     photo, triangles = fit.photo.pixels(), fit.shape.triangles
     front = frontal_camera(size).project(fit.upright(fit.shape.vertices))
     places = rasterise(front, triangles, (size, size), perspective=False)
-    values = np.column_stack(colour_sources(fit))
-    source = interpolate(values, triangles, *places)
+    source = interpolate(colour_sources(fit), triangles, *places)
     regions = ndimage.label(np.pad(places.triangle < 0, 1, constant_values=True))[0]
     mask = regions[1:-1, 1:-1] != regions[0, 0]
     _bridge(source, mask)
 
-    image = np.zeros((size, size, 3), np.float32)
-    image[mask] = sample(photo, Window.around(fit.projected, size), source[mask][:, :2])
-    occluded = mask & (source[..., 2] < 0.5)
-    plain = np.where(occluded[..., None], np.float32(HIDDEN_GREY), image)
+    image, inside = np.zeros((size, size, 3), np.float32), np.flatnonzero(mask)
+    points = source.reshape(-1, 3).take(inside, axis=0)[:, :2]
+    image.reshape(-1, 3)[inside] = sample(photo, Window.around(points, size), points)
+    occluded = source[..., 2] < 0.5
     if fill and occluded.any():
-        plain = _mirrored(image, occluded, mask)
-    return Frontal((plain + 0.5).astype(np.uint8), mask, occluded, front[:, :2])
+        _mirror(image, occluded, mask)
+    else:
+        image[occluded] = HIDDEN_GREY
+    return Frontal((image + 0.5).astype(np.uint8), mask, occluded, front[:, :2])
 
 
-def _mirrored(image: np.ndarray, occluded: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def _mirror(image: np.ndarray, occluded: np.ndarray, mask: np.ndarray) -> None:
     """Blend the other half in where it was seen. What neither shows takes the nearest colour."""
     width = max(round(FEATHER * len(image)) | 1, 3)
     seen = mask & ~occluded
@@ -97,11 +98,10 @@ def _mirrored(image: np.ndarray, occluded: np.ndarray, mask: np.ndarray) -> np.n
     hidden = ndimage.maximum_filter(occluded & seen[:, ::-1], width).astype(np.float32)
     doubt = ndimage.uniform_filter(hidden, width)
     share = np.where(occluded, 1, doubt * (1 - doubt[:, ::-1])) * seen[:, ::-1]
-    image = image + share[..., None].astype(np.float32) * (image[:, ::-1] - image)
-    image[occluded & ~seen[:, ::-1]] = np.nan
-    if seen.any():
-        _extend_rows(image, mask)
-    return np.nan_to_num(image, nan=HIDDEN_GREY)
+    rows, columns = np.nonzero(share > 1e-3)
+    own = image[rows, columns]
+    image[rows, columns] = own + share[rows, columns, None] * (image[rows, -1 - columns] - own)
+    _extend_rows(image, mask, seen | (mask & seen[:, ::-1]))
 
 
 @kernel
@@ -121,16 +121,16 @@ def _bridge(values: np.ndarray, mask: np.ndarray) -> None:
 
 
 @kernel
-def _extend_rows(image: np.ndarray, mask: np.ndarray) -> None:
-    """Give each NaN pixel the colour of the nearest one in its row that has any."""
+def _extend_rows(image: np.ndarray, mask: np.ndarray, known: np.ndarray) -> None:
+    """Give each unknown pixel of the mask the colour of the nearest known one in its row."""
     width = image.shape[1]
     for row in range(image.shape[0]):
-        known = mask[row] & ~np.isnan(image[row, :, 0])
         for column in range(width):
-            if mask[row, column] and not known[column]:
+            if mask[row, column] and not known[row, column]:
+                image[row, column] = HIDDEN_GREY
                 for step in range(2, 2 * width):
                     other = column + step // 2 * (1 if step % 2 else -1)
-                    if 0 <= other < width and known[other]:
+                    if 0 <= other < width and known[row, other]:
                         for k in range(3):
                             image[row, column, k] = image[row, other, k]
                         break

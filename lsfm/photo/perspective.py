@@ -38,7 +38,7 @@ class Convention(NamedTuple):
     least_noise: float = 0.3  # working mm
     along_jaw: float = 1.0
     together: float = 0.0  # the error that neighbours on one feature share
-    head_start: float = 0.0  # on the log evidence
+    head_start: float = 0.0  # on the log evidence, for 68 points
     jaw_only: bool = False  # whether the other features are free of shared errors
 
 
@@ -252,7 +252,7 @@ def _solve(
             )
             if gain < 0.3 and abs(noise / before - 1) < SETTLED:
                 break
-    evidence += convention.head_start
+    evidence += convention.head_start * n_seen / (2 * scheme.N_LANDMARKS)
     evidence += sum(np.log(w.diagonal()).sum() for w in whitenings if w is not None)
     shape = modes[0].to_coefficients @ state[:n_shape]
     return float(evidence), [

@@ -31,6 +31,7 @@ OWN_TILT = 15.0  # degrees: a model that stands this nearly upright says itself 
 N_STATIONS = 14  # places across the cheek to which a jaw point can move
 INNERMOST = 0.42  # of a jaw point's distance from the midline: further in are the nose and lips
 OFF_SURFACE = 6.0  # working mm: a landmark further from the model is not on it
+INNER_LIP_POINTS, OUTER_LIP_POINTS = [61, 62, 63, 65, 66, 67], [50, 51, 52, 56, 57, 58]
 LEAST_EFFECT = 0.02  # working mm, root mean square, by which a direction must move the points
 
 
@@ -95,7 +96,10 @@ class Rig:
         self.n_landmarks, self.n_shape = len(landmarks), model.n_components
         self.upright = _upright(landmarks)
         surface, marks = Surface(self.upright(model.mean), model.triangles), self.upright(landmarks)
-        own = surface.nearest(np.nan_to_num(marks))
+        feet = np.nan_to_num(marks)
+        if not _has_face_landmarks(model):  # detected lip points may have slipped onto the teeth
+            feet[INNER_LIP_POINTS] += 0.3 * (feet[OUTER_LIP_POINTS] - feet[INNER_LIP_POINTS])
+        own = surface.nearest(feet)
         self.usable = lengths(surface.at(own) - marks) < OFF_SURFACE
         marks = np.where(np.isnan(marks), surface.at(own), marks)
         outline = _outline(surface, marks[scheme.JAW])
@@ -177,10 +181,14 @@ def rig_of(model: MorphableModel) -> Rig:
     return _rigs[model]
 
 
+def _has_face_landmarks(model: MorphableModel) -> bool:
+    return face_frame(model.landmarks) is not None
+
+
 def _landmarks_of(model: MorphableModel) -> np.ndarray:
     """Return the 68 landmarks on the mean, followed by the model's own if they are others."""
-    if model.landmarks is not None and face_frame(model.landmarks) is not None:
-        return model.landmarks
+    if _has_face_landmarks(model):
+        return np.asarray(model.landmarks)
 
     def detect() -> dict[str, np.ndarray]:
         from lsfm.landmark.landmarker import Landmarker

@@ -21,8 +21,8 @@ def photo_texture(fit: PhotoFit) -> Texture:
     side of the face, if the photo shows that.
     """
     image, triangles = fit.photo.pixels(), fit.shape.triangles
-    (places, seen), upright = colour_sources(fit), fit.upright(fit.shape.vertices)
-    places += pinning(fit)
+    sources, upright = colour_sources(fit), fit.upright(fit.shape.vertices)
+    places, seen = sources[:, :2] + pinning(fit), sources[:, 2]
     unseen = np.unique(triangles[(seen < 0.5)[triangles].any(axis=1)])
     twin = np.arange(len(upright))
     twin[unseen] = KDTree(upright).query(upright[unseen] * [-1, 1, 1])[1]
