@@ -15,9 +15,12 @@ nav:
       - registration.md
       - models.md
       - clinical.md
+      - scale.md
+      - older-tool.md
   - Reference:
       - api.md
       - formats.md
+      - model-files.md
       - benchmarks.md
       - data.md
       - architecture.md

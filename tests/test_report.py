@@ -92,7 +92,7 @@ def test_many_failures_leave_pictures_for_the_worst_and_a_sample():
     [
         ("cannot read landmark.ply: it is empty", "export"),
         ("no face was found from any direction", "by hand"),
-        ("its worker crashed or ran out of memory", "-j"),
+        ("its worker crashed with exit status 1", "-j"),
         ("registration failed: only 20% of the template lies on the scan", "scan again"),
         ("the scan has 5 landmarks, but the template has 68", "order"),
         ("ZeroDivisionError: division by zero", FOR_FAILED[-1][1]),

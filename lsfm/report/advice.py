@@ -17,8 +17,9 @@ FOR_FAILED = (
         "`--landmarks DIR`. If not, move the file out of the folder.",
     ),
     (
-        r"stopped after|crashed|out of memory",
-        "Try fewer workers, with `-j N`. If the scan is very large, crop or decimate it.",
+        r"stopped after|^its worker|out of memory",
+        "Try fewer workers, with `-j N`, or a longer `--timeout`. If the scan is very large, crop "
+        "or decimate it.",
     ),
     (r"lies on the scan|misses the scan", f"{CORRECT} If much is missing, scan again."),
     (r"^registration failed", f"{CORRECT} If not, trim hair, hands or clothing from the scan."),
@@ -31,12 +32,8 @@ FOR_FAILED = (
     (r"", "Call the pipeline's steps on this one scan in Python to see where it stops."),
 )
 FOR_PRUNED = (
-    (r"on request", "Nothing. To have it back, take it out of the pruner's `drop`."),
-    (
-        r"",
-        f"{CORRECT} If the scan is sound, keep it with `ChiSquarePruner(keep=[ID])`, or keep all "
-        "with `--no-prune`.",
-    ),
+    (r"on request", "Nothing. To have it back, take it out of `--drop`."),
+    (r"", f"{CORRECT} If the scan is sound and only unusual, keep it with `--keep ID`."),
 )
 
 
