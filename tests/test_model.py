@@ -125,7 +125,7 @@ def test_the_file_holds_no_names_and_newer_files_are_refused(faces, tmp_path):
     with pytest.raises(lsfm.ReadError, match="version 99"):
         lsfm.load_model(path)
     path.write_bytes(path.read_bytes()[:5000])
-    with pytest.raises(lsfm.ReadError, match="not a whole model"):
+    with pytest.raises(lsfm.ReadError, match="not a whole HDF5"):
         lsfm.load_model(path)
 
 

@@ -1,15 +1,18 @@
 """The dictionary model of Ferrari et al."""
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
 
 from lsfm.errors import CohortError
+from lsfm.geometry.measure import normalised
 from lsfm.jit import kernel
-from lsfm.model.builders import ModelBuilder
-from lsfm.model.pca import principal_components
+from lsfm.model.builders import ModelBuilder, Statistics
+from lsfm.model.pca import gram_matrix
 from lsfm.model.rows import blocks
 
 BATCH = 256
-SPAN = 0.99999  # the atoms are learned within this share of the variance
+LEFT_OUT = 1e-4  # at most this share of a typical squared deviation lies outside the span
 SWEEPS = 25  # of coordinate descent, from each face's last code
 
 
@@ -17,8 +20,8 @@ class DictionaryBuilder(ModelBuilder):
     """Online elastic-net dictionary learning on the deviations from the mean.
 
     It minimises the mean of ``|v - D w|² + l1 |w|₁ + l2 |w|²`` over the faces v, for atoms D of at
-    most unit length. Such atoms lie in the span of the data, so they are learned on its PCA scores
-    and lifted back. The model's `variances` are the paper's weights ŵ: each atom's energy in the
+    most unit length. Such atoms lie in the span of the data, so they are learned in a basis of that
+    span and lifted back. The model's `variances` are the paper's weights ŵ: each atom's energy in the
     training codes. Atoms are sorted by it.
 
     Parameters
@@ -54,16 +57,19 @@ class DictionaryBuilder(ModelBuilder):
         self.keep_size = keep_size
 
     def learn_basis(self, data: np.ndarray) -> np.ndarray:
-        return self._statistics(data)[0]
+        return self._dictionary(data)[0]
 
-    def _statistics(self, data: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    def _statistics(self, data: np.ndarray) -> Statistics:
+        is_own = type(self).learn_basis is DictionaryBuilder.learn_basis
+        return self._dictionary(data) if is_own else super()._statistics(data)
+
+    def _dictionary(self, data: np.ndarray) -> Statistics:
         n_atoms = min(300, len(data) // 2) if self.n_components is None else self.n_components
         if not isinstance(n_atoms, int | np.integer) or not 1 <= n_atoms <= len(data):
             raise CohortError(
                 f"{n_atoms} atoms were asked for, but {len(data)} meshes allow 1 to {len(data)}"
             )
-        span = principal_components(data, SPAN)[0]
-        scores = np.vstack([data[rows] @ span.T for rows in blocks(data, 0)]).astype(float)
+        scores, pivots = _coordinates(data)
         l1 = 0.1 * np.sqrt((scores**2).sum(axis=1).mean()) if self.l1 is None else self.l1
         atoms, codes = learn_dictionary(scores, n_atoms, l1, self.l2, self.n_passes, self.seed)
         energy = (codes**2).sum(axis=0)
@@ -71,7 +77,22 @@ class DictionaryBuilder(ModelBuilder):
         if not len(order):
             raise CohortError(f"l1={l1:g} is so large that every code is zero")
         covariance = codes[:, order].T @ codes[:, order] / (len(codes) - 1)
-        return atoms[order].astype(np.float32) @ span, np.diag(covariance), covariance
+        mixing = np.zeros((len(order), len(data)), np.float32)
+        mixing[:, pivots] = solve_triangular(scores[pivots].T, atoms[order].T).T
+        basis = sum(mixing[:, rows] @ data[rows] for rows in blocks(data, 0))
+        return normalised(np.asarray(basis)), np.diag(covariance), covariance
+
+
+def _coordinates(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows in an orthonormal basis of their span, and the rows that make that basis.
+
+    A pivoted Cholesky factor of the dot products gives both, far sooner than a PCA would.
+    """
+    gram = gram_matrix(data, double=False)
+    factor, pivots, rank, _ = dpstrf(gram, tol=LEFT_OUT * np.diag(gram).mean(), lower=True)
+    scores = np.empty((len(data), rank))
+    scores[pivots - 1] = np.tril(factor[:, :rank])
+    return scores, pivots[:rank] - 1
 
 
 def learn_dictionary(

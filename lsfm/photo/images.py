@@ -150,11 +150,3 @@ def _white(values: np.ndarray, dtype: np.dtype) -> float:
     if dtype.kind in "fb" and brightest < 2:
         return 1.0
     return next((2.0**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits), brightest)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "read_photos":
-        raise AttributeError(name)
-    from lsfm.photo.listing import read_photos
-
-    return read_photos
