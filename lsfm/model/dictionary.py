@@ -21,8 +21,8 @@ class DictionaryBuilder(ModelBuilder):
 
     It minimises the mean of ``|v - D w|² + l1 |w|₁ + l2 |w|²`` over the faces v, for atoms D of at
     most unit length. Such atoms lie in the span of the data, so they are learned in a basis of that
-    span and lifted back. The model's `variances` are the paper's weights ŵ: each atom's energy in the
-    training codes. Atoms are sorted by it.
+    span and lifted back. The model's `variances` are the paper's weights ŵ: each atom's energy in
+    the training codes. Atoms are sorted by it.
 
     Parameters
     ----------
