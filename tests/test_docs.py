@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from helpers import registered_faces
 
 import lsfm
 
@@ -28,12 +29,14 @@ def code_of(page):
         if page.name in QUICK or code_of(page)
     ],
 )
-def test_the_python_blocks_run(page, scan_folder, tmp_path, monkeypatch):
+def test_the_python_blocks_run(page, scan_folder, rng, tmp_path, monkeypatch):
+    """Each page runs as one program, in a folder that holds scans/ and model.h5."""
+    lsfm.PCABuilder().build(registered_faces(5, rng)).save(tmp_path / "model.h5")
     shutil.copytree(scan_folder, tmp_path / "scans")
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(compile(code_of(page), page, "exec"), names)
-    assert names["lsfm"] is lsfm
+    assert set(names) != {"__builtins__"}, "no block was found"
 
 
 def test_the_citation_names_this_version():
