@@ -25,6 +25,7 @@ from lsfm.units import UNKNOWN, millimetres, unit_of_landmarks
 if TYPE_CHECKING:
     from lsfm.model.norm import Norm
 
+GAP_NOISE = 0.01  # in colour; it keeps what only a gap could tell at the mean
 ALIGNED = 1e-6  # of the model's size: a smaller change of pose is rounding
 
 
@@ -47,11 +48,14 @@ class ColourModel(LinearModel):
         if (mesh := as_mesh(mesh)).colours is None:
             raise LsfmError("the mesh has no colours per vertex")
         colours = self._checked(mesh.colours)
-        return self.encode(
-            colours
-            if mesh.observed is None
-            else np.where(mesh.observed[:, None], colours, self.mean)
-        )
+        if mesh.observed is None or mesh.observed.all():
+            return self.encode(colours)
+        # Least squares on the rest. The components are orthonormal, so the gaps' part is subtracted.
+        gaps = self.components[:, ~mesh.observed].reshape(self.n_components, -1).astype(float)
+        products = np.eye(self.n_components) - gaps @ gaps.T
+        prior, spread = np.diag(GAP_NOISE**2 / self.variances), np.sqrt(self.variances)
+        dots = spread * self.encode(np.where(mesh.observed[:, None], colours, self.mean))
+        return np.linalg.solve(products + prior, dots) / spread
 
     def sample(
         self, n: int = 1, *, seed: int | np.random.Generator | None = None
