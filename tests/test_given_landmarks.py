@@ -57,6 +57,12 @@ def test_a_few_points_off_the_surface_are_reported_once_and_sound_ones_not_at_al
         assert mesh.measures["note"].count("1 of 68 landmarks lie off the surface") == 1
 
 
+@pytest.mark.parametrize("change", [lambda p: p * 1000, lambda p: p / 1000, lambda p: p + 500])
+def test_points_in_another_unit_or_frame_are_reported_as_off_the_surface(scan, change):
+    with pytest.raises(lsfm.RegistrationError, match="68 of 68 landmarks lie off the surface, by"):
+        register(scan.replace(landmarks=change(scan.landmarks)))
+
+
 def test_a_template_with_another_meshs_landmarks_is_refused():
     template = bone()
     with pytest.raises(lsfm.LsfmError, match="on the template, 5 of 5"):

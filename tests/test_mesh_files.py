@@ -73,13 +73,17 @@ def test_obj_spellings_give_one_square(tmp_path, text):
         "É SKIN.PNG",
         "C:\\Users\\a b\\é skin.png",
         "/old/é skin.png",
+        "maps\\e\u0301 skin.png",
+        "\udce9 skin.png",  # Latin-1
         "-s 1 1 1 é skin.png",
     ],
 )
 @pytest.mark.parametrize("use", ["usemtl m\n", ""])
 def test_a_texture_is_found_however_it_is_named(tmp_path, name, use):
     Image.fromarray(QUADRANTS).save(tmp_path / "é skin.png")
-    (tmp_path / "my faces.mtl").write_text(f"newmtl m\nmap_Kd {name}\n", "utf-8")
+    (tmp_path / "my faces.mtl").write_text(
+        f"newmtl plain\nnewmtl m\nmap_Kd {name}\n", "utf-8", "surrogateescape"
+    )
     mesh = read(tmp_path, "a.obj", f"mtllib my faces.mtl\n{POINTS}{UVS}{use}f 1/1 2/2 3/3 4/4\n")
     np.testing.assert_allclose(vertex_colours(mesh), CORNER_COLOURS)
 

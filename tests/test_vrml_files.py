@@ -46,7 +46,7 @@ Separator {{
 FILES = {
     "second": SECOND,
     "crlf": SECOND.replace("\n", "\r\n"),
-    "first": FIRST.replace("TEXTURE", 'filename "my skin.png"'),
+    "first": FIRST.replace("TEXTURE", 'filename "my%20skin.png"'),
     "first, with its pixels": FIRST.replace("TEXTURE", PIXELS),
     "first, with colours": f"""#VRML V1.0 ascii
         Material {{ diffuseColor {COLOURS} }} MaterialBinding {{ value PER_VERTEX_INDEXED }}

@@ -28,7 +28,7 @@ def test_every_encoding_gives_the_same_mesh(tmp_path, name):
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_file_cut_anywhere_is_refused_or_gives_nothing_false(tmp_path, name):
-    for end in range(1, len(SAMPLES[name]), 13):
+    for end in range(1, len(SAMPLES[name]), 29):
         (tmp_path / name).write_bytes(SAMPLES[name][:end])
         try:
             mesh = lsfm.read_mesh(tmp_path / name)

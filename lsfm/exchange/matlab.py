@@ -53,8 +53,8 @@ def _arrays(path: Path, names: list[str]) -> dict[str, np.ndarray]:
 
     try:
         return loadmat(path, appendmat=False, variable_names=names)
-    except MatReadError as error:
-        raise ValueError(error) from None
+    except (MatReadError, MemoryError) as error:
+        raise ValueError(repr(error)) from None
 
 
 def _basel(arrays: Mapping[str, np.ndarray]) -> MorphableModel:

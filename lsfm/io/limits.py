@@ -72,19 +72,21 @@ def reading(path: Path, kind: str, most_bytes: int) -> Iterator[None]:
         elif isinstance(error, PermissionError):
             cause = str(error.strerror)
         elif isinstance(error, LsfmError):
-            cause = f"{error}{_true_kind(path, kind)}"
+            cause = f"{error}{other_kind(path, kind)}"
         else:
-            cause = f"it is not a whole {kind} file ({error}){_true_kind(path, kind)}"
+            cause = f"it is not a whole {kind} file ({error}){other_kind(path, kind)}"
         raise ReadError(f"cannot read {path.name}: {cause}") from None
 
 
-def _true_kind(path: Path, kind: str) -> str:
+def other_kind(path: Path, kind: str) -> str:
+    """Return a remark if the file starts like one of another kind, or else nothing."""
     if not path.is_file():
         return ""
     with path.open("rb") as file:
         start = file.read(1000)
     found = next((name for mark, name in SIGNATURES.items() if re.match(mark, start)), kind)
-    return "" if found in kind else f"; its content is {found}"
+    is_packed_vrml = kind == "VRML" and "gzip" in found
+    return "" if found in kind or is_packed_vrml else f"; its content is {found}"
 
 
 def check_counts(n_vertices: int, n_faces: int = 0) -> None:

@@ -13,7 +13,7 @@ from lsfm.errors import LsfmError, ReadError
 from lsfm.geometry.colour import vertex_colours
 from lsfm.io.files import PathLike, write_whole
 from lsfm.io.glb_writer import glb_bytes
-from lsfm.io.limits import MAX_MESH_BYTES, reading
+from lsfm.io.limits import MAX_MESH_BYTES, other_kind, reading
 from lsfm.io.obj import read_obj
 from lsfm.io.obj_writer import obj_bytes, obj_files
 from lsfm.io.objects import from_foreign_mesh, is_foreign_mesh
@@ -59,6 +59,8 @@ class MeshFile:
         with reading(self.path, kind, MAX_MESH_BYTES):
             if suffix not in READERS:
                 raise ReadError(f"lsfm reads meshes that end in {', '.join(READERS)}")
+            if kind != "STL" and other_kind(self.path, kind):  # binary STL may start with anything
+                raise ReadError(f"it is not {kind}")
             mesh = READERS[suffix](self.path, companions or Companions(self.path, self.root))
             if not len(mesh.vertices):
                 raise ReadError(f"it holds no vertices in {kind} format")

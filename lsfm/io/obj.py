@@ -25,7 +25,7 @@ def read_obj(path: Path, companions: Companions) -> Mesh:
     """Read an OBJ file. Polygons become fans of triangles."""
     text = padded(path.read_bytes())
     rows, uvs, corners, counts, others = _scanned(text)
-    places, face = fan_triangles(counts)
+    places, face = _fans(counts)
     mesh = Mesh(
         rows[:, :3],
         checked_indices(corners[:, 0], len(rows), first=1)[places],
@@ -44,7 +44,9 @@ def read_obj(path: Path, companions: Companions) -> Mesh:
             material_from[faces_before] = name
     materials = _read_materials(libraries, companions)
     # Exporters often leave usemtl out, or rename the only material.
-    only = next(iter(materials.values())) if len(materials) == 1 else None
+    named = set(filter(None, materials.values()))
+    uses_none = not set(materials).intersection(material_from.values())
+    only = named.pop() if len(named) == 1 and (uses_none or len(materials) == 1) else None
     images = [materials.get(name, only) for name in material_from.values()]
     image_index = np.searchsorted(list(material_from), face, side="right") - 1
 
@@ -52,9 +54,18 @@ def read_obj(path: Path, companions: Companions) -> Mesh:
     uv_index[(uv_index < 0) | (uv_index >= len(uvs))] = -1
     uv = np.vstack([uvs, [np.nan, np.nan]]).astype(np.float32).take(uv_index, axis=0)
     mesh = textured(mesh, uv, images, image_index, companions)
-    if libraries and len(uvs) and not materials and not mesh.has_colour:
-        return mesh.with_note(f"material file {libraries[0]} was not found or is empty")
+    if libraries and len(uvs) and not mesh.has_colour:
+        if not materials:
+            return mesh.with_note(f"material file {libraries[0]} was not found or is empty")
+        if uses_none and len(named) > 1:
+            return mesh.with_note(f"no usemtl says which of {len(named)} images is meant")
     return mesh
+
+
+def _fans(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if (counts == 3).all():  # as most scans are
+        return np.arange(3 * len(counts)).reshape(-1, 3), np.arange(len(counts))
+    return fan_triangles(counts)
 
 
 def _scanned(text: bytes) -> list[np.ndarray]:

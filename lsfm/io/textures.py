@@ -12,6 +12,8 @@ from lsfm.io.limits import DAMAGE
 from lsfm.mesh import Mesh, Texture
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".tga", ".webp")
+# A file's name is bytes, and an old exporter spells an accent as one byte of Latin-1.
+LATIN_LETTERS = {0xDC00 + byte: byte for byte in range(0xA0, 0x100)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,7 @@ class Companions:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFC", name.translate(LATIN_LETTERS)).casefold()
 
 
 def rgb_pixels(image: object) -> np.ndarray:

@@ -4,6 +4,7 @@ import gzip
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -141,6 +142,7 @@ class _Scene:
         """Return a texture node's image, as `textured` takes it."""
         names = list(filter(None, texture.words.get("url") or texture.words.get("filename", [])))
         if names:
+            names += [unquote(name) for name in names if "%" in name]
             if (stem := self.companions.mesh_path.stem).endswith("_RAW"):
                 names.append(stem.removesuffix("_RAW") + "_F3D.bmp")  # all that BU-3DFE has
             return next(filter(None, map(self.companions.find, names)), names[0])

@@ -48,18 +48,22 @@ def aligned(mesh: Mesh, template: PreparedTemplate) -> tuple[Mesh, Target, Align
     scan = clean(mesh)
     alignment = align(template, scan)
     probes = template.surface.vertices[template.probes], template.surface.normals[template.probes]
-    target = Target(scan, alignment.frame, *probes, template.areas.sum(), template.single_sheet)
-    gaps = surface_gaps(target.surface, alignment.landmarks)
-    remark = off_surface(gaps)
-    if remark and np.median(gaps) > OFF_SURFACE:
-        raise RegistrationError(f"{remark}; are they in the scan's frame and unit?")
-    if (
-        remark
-        and mesh.confidence is None
-        and "off the surface" not in mesh.measures.get("note", "")
-    ):
+    try:
+        target = Target(scan, alignment.frame, *probes, template.areas.sum(), template.single_sheet)
+    except RegistrationError:  # landmarks in another frame or unit are the likeliest cause
+        in_scan = alignment.frame.inverse()(alignment.landmarks)
+        _refuse_if_off(surface_gaps(scan.surface, in_scan) * alignment.frame.scale)
+        raise
+    _refuse_if_off(gaps := surface_gaps(target.surface, alignment.landmarks))
+    is_noted = "off the surface" in mesh.measures.get("note", "")
+    if mesh.confidence is None and not is_noted and (remark := off_surface(gaps)):
         mesh = mesh.with_note(remark)
     return mesh, target, alignment
+
+
+def _refuse_if_off(gaps: np.ndarray) -> None:
+    if len(gaps) and np.median(gaps) > OFF_SURFACE:
+        raise RegistrationError(f"{off_surface(gaps)}; are they in the scan's frame and unit?")
 
 
 def check_template_landmarks(template: PreparedTemplate) -> None:
