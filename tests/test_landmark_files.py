@@ -83,6 +83,13 @@ def test_a_file_cut_anywhere_is_read_or_refused_but_never_crashes(tmp_path, suff
             assert f"a{suffix}" in str(error)
 
 
+def test_a_skipped_first_point_is_no_title(tmp_path):
+    (tmp_path / "a.txt").write_text("None None None\n1 2 3\n")
+    np.testing.assert_array_equal(
+        lsfm.read_landmarks(tmp_path / "a.txt"), [[np.nan] * 3, [1, 2, 3]]
+    )
+
+
 def test_several_points_at_the_origin_were_skipped_but_one_is_a_point(tmp_path):
     for n, value in ((1, 0), (2, np.nan)):
         (tmp_path / "a.txt").write_text("1 2 3\n" + "0 0 0\n" * n)

@@ -16,7 +16,7 @@ LANDMARK_GROUP = "landmarks"
 
 
 def to_menpo(thing: Any) -> Any:
-    """Return menpo's form of a mesh, a model, landmarks or an image. Needs ``lsfm[menpo]``.
+    """Return menpo's form of a mesh, a model, landmarks or an image. Needs the menpo extra.
 
     Parameters
     ----------
@@ -32,7 +32,7 @@ def to_menpo(thing: Any) -> Any:
         from menpo.model import PCAModel
         from menpo.shape import PointCloud
     except ImportError as error:
-        raise LsfmError(f'this needs menpo: pip install "lsfm[menpo]" ({error})') from None
+        raise LsfmError(f"this needs menpo; install lsfm with its menpo extra ({error})") from None
     if isinstance(thing, MorphableModel):
         rows, variances = principal_axes(thing)
         mean = _menpo_mesh(Mesh(thing.mean, thing.triangles, landmarks=thing.landmarks))

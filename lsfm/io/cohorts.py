@@ -7,7 +7,7 @@ import numpy as np
 
 from lsfm.errors import LsfmError
 from lsfm.io.files import PathLike, replacing
-from lsfm.io.tables import csv_bytes, text_rows
+from lsfm.io.tables import csv_cell, text_rows
 from lsfm.io.tps import specimen_bytes
 
 
@@ -34,5 +34,5 @@ def write_specimens(path: PathLike, specimens: Iterable[tuple[str, np.ndarray]])
 
 
 def _row(id: str, points: np.ndarray) -> bytes:
-    name = csv_bytes([{"id": id}]).removeprefix(b"id\r\n").removesuffix(b"\r\n")
-    return name + text_rows(",%.9g" * points.size, points.reshape(1, -1)).replace(b"nan", b"NA")
+    numbers = text_rows(",%.9g" * points.size, points.reshape(1, -1))
+    return csv_cell(id) + numbers.replace(b"nan", b"NA")

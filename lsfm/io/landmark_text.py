@@ -8,6 +8,7 @@ from lsfm.errors import ReadError
 from lsfm.io.cells import MISSING, Rows, split_cells
 from lsfm.units import MILLIMETRES
 
+NO_NUMBER = MISSING | {"none"}  # in metadata, that word is a value
 SUMMARIES = {"total", "sum", "mean", "average"}  # rows that a spreadsheet adds below
 ROWS_TO_JUDGE = 200
 MAX_LINES = 200_000  # room for every vertex of a dense template
@@ -91,7 +92,7 @@ def _axis_columns(row: list[str]) -> list[int]:
 
 def parse_number(cell: str) -> float:
     """Return a cell's value, with a decimal point or comma; NaN if it says that there is none."""
-    if cell.lower() in MISSING or cell.lower() == "none":
+    if cell.lower() in NO_NUMBER:
         return np.nan
     grouped = GROUPED.fullmatch(cell)
     value = float((cell.replace(grouped[1], "") if grouped else cell).replace(",", "."))
@@ -108,7 +109,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_skipped(row: list[str]) -> bool:
-    return sum(cell.lower() in MISSING - {""} for cell in row) >= 2
+    return sum(cell.lower() in NO_NUMBER - {""} for cell in row) >= 2
 
 
 def _coordinate_columns(rows: list[list[str]]) -> list[int]:
@@ -117,7 +118,7 @@ def _coordinate_columns(rows: list[list[str]]) -> list[int]:
         c
         for c in range(width)
         if sum(_is_number(r[c]) for r in rows if c < len(r))
-        > sum(c < len(r) and r[c].lower() not in MISSING for r in rows) / 2
+        > sum(c < len(r) and r[c].lower() not in NO_NUMBER for r in rows) / 2
     ]
     if len(numeric) > 2:
         first = [

@@ -150,7 +150,7 @@ def _rows(cells: list[list[str]]) -> dict[str, dict[str, Any]]:
 
 
 def _loosely(id: str) -> str:
-    id = id.casefold().replace("\\", "/").removeprefix("'")
+    id = re.sub(r"(?<![^;\t\r\n])'", "", id.casefold().replace("\\", "/"))  # see csv_bytes
     suffixes = (*READERS, *IMAGE_SUFFIXES)
     id = next((id.removesuffix(suffix) for suffix in suffixes if id.endswith(suffix)), id)
     return re.sub(r"^0*(\d+)(\.0)?$", r"\1", id)

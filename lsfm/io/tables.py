@@ -3,24 +3,38 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Where a formula would start. A spreadsheet that splits at semicolons or tabs ignores the quotes
+# around a cell between commas, so those places count too.
+FORMULA_START = re.compile(r"""^(?=[=+\-@\t\r])|(?<=[;\t\r\n])(?="*[=+\-@])""")
 ROWS_AT_ONCE = 1 << 16
 
 
 def csv_bytes(rows: Iterable[Mapping[str, Any]], first_columns: Iterable[str] = ()) -> bytes:
-    """Return rows as CSV. Text that a spreadsheet would run as a formula gets a leading quote."""
+    """Return rows as CSV. Text that a spreadsheet would run as a formula gets a leading quote.
+
+    Only a table with other characters than ASCII has a byte-order mark, which Excel needs for them.
+    """
     rows = list(rows)
     columns = list(dict.fromkeys([*first_columns, *(name for row in rows for name in row)]))
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
-    return text.getvalue().encode(errors="backslashreplace")
+    content = text.getvalue()
+    return content.encode("utf-8" if content.isascii() else "utf-8-sig", "backslashreplace")
+
+
+def csv_cell(value: str) -> bytes:
+    """Return one cell as `csv_bytes` would write it."""
+    text = io.StringIO()
+    csv.writer(text).writerow([_cell(value)])
+    return text.getvalue().removesuffix("\r\n").encode(errors="backslashreplace")
 
 
 def text_rows(form: str, rows: np.ndarray) -> bytes:
@@ -33,6 +47,4 @@ def text_rows(form: str, rows: np.ndarray) -> bytes:
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return f"{value:.6g}" if math.isfinite(value) else ""
-    if isinstance(value, str) and value.startswith(FORMULA_STARTS):
-        return "'" + value
-    return value
+    return FORMULA_START.sub("'", value) if isinstance(value, str) else value

@@ -67,7 +67,7 @@ def _comparable(
         yield id, (points if chosen is None else points[chosen]) * MILLIMETRES.get(unit or "", 1)
     if 0 < len(unitless) < count:
         logger.warning(
-            "%d are not in millimetres, so their size means nothing: %s",
+            "the unit is unknown for %d, whose size cannot be compared: %s",
             len(unitless),
             ", ".join(unitless[:20]),
         )
@@ -93,5 +93,5 @@ def _in_folder(folder: Path) -> Iterator[Specimen]:
             yield id, points, row.get("unit")
     if left_out:
         logger.warning(
-            "%d pruned or failed scans are left out: %s", len(left_out), ", ".join(left_out[:20])
+            "%d pruned or failed, and left out: %s", len(left_out), ", ".join(left_out[:20])
         )

@@ -1,0 +1,21 @@
+import csv
+
+import pytest
+
+import lsfm
+from lsfm.io.tables import csv_bytes
+
+
+@pytest.mark.parametrize("text", ["=1+1", "a;=1+1", "a\t@b", "a\n-b", 'a;"=1'])
+def test_no_cell_is_a_formula_whatever_the_list_separator(tmp_path, text):
+    content = csv_bytes([{"id": text, "note": text}])
+    for mark in ",;\t":
+        rows = csv.reader(content.decode().splitlines(), delimiter=mark)
+        assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row)
+    (tmp_path / "t.csv").write_bytes(content)
+    assert lsfm.read_metadata(tmp_path / "t.csv").key_of(text) is not None
+
+
+def test_only_a_table_that_needs_it_has_a_byte_order_mark():
+    assert csv_bytes([{"id": "a; b", "x": -1.5}]) == b"id,x\r\na; b,-1.5\r\n"
+    assert csv_bytes([{"id": "Zoë"}]) == "\ufeffid\r\nZoë\r\n".encode()
