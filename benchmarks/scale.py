@@ -22,7 +22,7 @@ from pathlib import Path
 import numpy as np
 from common import LSFM, ONE_THREAD, TOOLS, last_json, make_cohort, print_table, run
 
-SEED, N_PEOPLE = 200, 24
+SEED, COHORT_SEED, N_PEOPLE = 200, 100, 42  # the cohort is the one that registration.py times
 N_MODES, BATCH, NOISE_MM = 400, 50, 0.05
 N_COMPARED = 200
 
@@ -72,7 +72,7 @@ def peak_mb(process):
 
 def scans(options):
     work, few, many = options.work / "scale", 100 // options.shrink, 1000 // options.shrink
-    cohort = make_cohort(options.work / "clean_upright", N_PEOPLE, SEED)
+    cohort = make_cohort(options.work / "many", N_PEOPLE, COHORT_SEED)
     shutil.rmtree(work, ignore_errors=True)
     write_scans(cohort, work / str(many), many)
     for n in (2, few):
@@ -174,10 +174,11 @@ def timed(function):
 
 
 def menpo_pca(path, count):
-    from menpo.model import PCAVectorModel  # what PCAModel runs, once it has stacked its meshes
+    from menpo.model import PCAModel
+    from menpo.shape import PointCloud
 
-    data = np.load(path)
-    found, seconds = timed(lambda: PCAVectorModel(data, max_n_components=int(count)))
+    shapes = [PointCloud(row.reshape(-1, 3), copy=False) for row in np.load(path)]
+    found, seconds = timed(lambda: PCAModel(shapes, max_n_components=int(count)))
     return found.eigenvalues.tolist(), seconds
 
 
@@ -192,6 +193,7 @@ def peers(options):
 
     n, count = 1000 // options.shrink, N_COMPARED // options.shrink
     meshes, path = list(faces(n, with_colour=False)), options.work / "aligned.npy"
+    lsfm.PCABuilder().build(meshes[:3])  # compiles
     cohort = Cohort.gather(meshes)
     data = np.array(ShapeDeviations(cohort, *cohort.aligned()[:2]).matrix())
     exact = np.linalg.eigvalsh((double := data.astype(float)) @ double.T)[::-1][:count] / (n - 1)
@@ -206,11 +208,13 @@ def peers(options):
         builder = lsfm.PCABuilder(count)
         compare("lsfm, with Procrustes", *timed(lambda: builder.build(meshes).variances))
         compare("lsfm, PCA alone", *timed(lambda: principal_components(data, count)[1]))
-        # Its randomised solver gets the fewest iterations that reach the accuracy.
+        # By default it takes its randomised solver, which needs more samples to be accurate.
+        randomised = {"n_oversamples": count, "power_iteration_normalizer": "LU"}
+        exact_solvers = ["arpack", "full"] if options.all_solvers else []
         for settings in [
-            *({"n_oversamples": count, "iterated_power": rounds} for rounds in (1, 2)),
             {},
-            *([{"svd_solver": "arpack"}, {"svd_solver": "full"}] if options.all_solvers else []),
+            *(randomised | {"iterated_power": rounds} for rounds in (1, 2)),
+            *({"svd_solver": name} for name in exact_solvers),
         ]:
             solver = PCA(count, random_state=0, **settings)
             fitted, seconds = timed(lambda solver=solver: solver.fit(data))

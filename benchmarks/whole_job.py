@@ -63,14 +63,6 @@ def main():
     dense = make_cohort(work / "dense", 5, options.seed, "--vertices", 600_000)
     seconds, whole = per_added_scan("build", dense / "scans", out, "-j", 1)
     rows = [["each scan of 600,000 vertices", f"{seconds:.1f} s, {whole.peak_mb:.0f} MB"]]
-    seconds = per_added_scan("build", coloured / "scans", out, "-j", 2)[0]
-    rows.append(["each scan of 60,000 vertices, on two workers", f"{seconds:.2f} s"])
-    rows.append(
-        [
-            f"the same {options.n} scans again, unchanged",
-            f"{run(*LSFM, 'build', coloured / 'scans', out).seconds:.1f} s",
-        ]
-    )
     with tempfile.TemporaryDirectory() as cache:
         set_up = float(run(sys.executable, "-c", SET_UP, coloured, LSFM_CACHE=cache).output)
         rows.append(["set-up for a new template of 53,000 vertices", f"{set_up:.1f} s"])

@@ -33,7 +33,7 @@ def digest(*parts: object) -> str:
 def code_digest() -> str:
     """Return a name for this copy of lsfm, so that nothing computed by another is reused."""
     package = Path(__file__).parent
-    files = [path for path in sorted(package.rglob("*.*")) if "__pycache__" not in path.parts]
+    files = [path for path in sorted(package.rglob("[!.]*.*")) if "__pycache__" not in path.parts]
     # The bundled data is large, and changes only with the code that reads it.
     return digest(*(p.stat().st_size if p.parent.name == "data" else p.read_bytes() for p in files))
 

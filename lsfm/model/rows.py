@@ -24,6 +24,8 @@ def spilled(n_bytes: int) -> int:
 
 def require_space(folder: Path | None, n_bytes: int, purpose: str) -> None:
     """Raise unless a folder, or else that for temporary files, has so much room."""
+    if not n_bytes:
+        return
     place = folder or tempfile.gettempdir()
     if n_bytes > (free := shutil.disk_usage(place).free):
         advice = "make room" if folder else "make room, or set TMPDIR to a larger disk"

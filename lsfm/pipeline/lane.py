@@ -28,6 +28,7 @@ STARTS = 3  # processes that may die before they take a task, until the fault is
 START_SECONDS = 300.0  # for imports, which are slow on a cluster's shared disk
 IDLE_SECONDS = 600.0  # after which a process ends; a cluster's worker may have lost its client
 POLL_SECONDS = 0.2
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)  # Windows has only the latter
 PR_SET_PDEATHSIG = 1  # from Linux's prctl.h
 STARTED, READY, TAKEN, DONE, BROKEN = "started", "ready", "taken", "done", "broken"
 
@@ -84,7 +85,8 @@ class Lane:
 
     def poll(self) -> Product | None:
         """Return the task's product if it is there, or if the task crashed or ran out of time."""
-        assert self.task is not None
+        task = self.task
+        assert task is not None
         is_alive = self._process.is_alive()  # asked first: a last message may still be waiting
         try:
             while self._connection.poll():
@@ -99,7 +101,7 @@ class Lane:
         status = self._process.exitcode
         self.stop()
         if self._taken:
-            task, self.task = self.task, None
+            self.task = None
             late = f"it was stopped after {self.timeout:g} s"
             return Product.lost(task, late if is_alive else f"its worker {_fate(status)}")
         if self._starts >= STARTS:
@@ -112,7 +114,7 @@ class Lane:
         if self._process is not None:
             if self._process.is_alive():
                 with suppress(ProcessLookupError):
-                    os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+                    os.kill(self._process.pid, KILL)
             self._process.join()
             self._connection.close()
             self._process = None
@@ -173,7 +175,7 @@ def _fate(status: int | None) -> str:
         return "stopped answering"
     if status >= 0:
         return f"crashed with exit status {status}"
-    if -status == signal.SIGKILL:
+    if -status == KILL:
         return "was killed, most likely because it ran out of memory"
     return f"crashed ({signal.strsignal(-status)})"
 

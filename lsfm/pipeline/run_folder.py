@@ -56,7 +56,7 @@ class RunFolder:
 
     def name_of(self, path: Path) -> str:
         """Return a path below the folder as it is recorded."""
-        return path.absolute().relative_to(self.path).as_posix()
+        return "/".join(path.absolute().parts[len(self.path.parts) :])
 
     @contextmanager
     def opened(self) -> Iterator[None]:
