@@ -51,8 +51,8 @@ class Svd(lsfm.ModelBuilder):
         return np.linalg.svd(data.astype(float), full_matrices=False)[2][:10]
 
 
-def test_a_cohort_on_disk_in_many_blocks_gives_the_model_of_one_in_memory(rng, monkeypatch):
-    meshes = [blob(seed).replace(observed=rng.random(42) < 0.8) for seed in range(30)]
+def test_a_cohort_on_disk_in_many_blocks_gives_the_model_of_one_in_memory(monkeypatch):
+    meshes = [blob(seed) for seed in range(30)]
     whole = lsfm.PCABuilder(10).build(meshes)
     monkeypatch.setattr(rows, "IN_MEMORY_BYTES", 1000)
     monkeypatch.setattr(rows, "BLOCK_BYTES", 2000)
@@ -62,8 +62,20 @@ def test_a_cohort_on_disk_in_many_blocks_gives_the_model_of_one_in_memory(rng, m
     assert numbers(lsfm.PCABuilder(10).build(meshes[::-1])) == numbers(streamed)
 
     colours = np.array([np.round(255 * mesh.colours.astype(float)) / 255 for mesh in meshes])
-    seen = np.array([mesh.observed for mesh in meshes])[..., None]
-    mean = (colours * seen).sum(axis=0) / seen.sum(axis=0)
-    exact = np.linalg.svd(((colours - mean) * seen).reshape(30, -1), compute_uv=False) ** 2 / 29
+    mean = colours.mean(axis=0)
+    exact = np.linalg.svd((colours - mean).reshape(30, -1), compute_uv=False) ** 2 / 29
     np.testing.assert_allclose(streamed.colour.mean, mean, atol=1e-9)
     np.testing.assert_allclose(streamed.colour.variances[:20], exact[:20], rtol=1e-5)
+
+
+def test_holes_in_dark_scans_leave_no_patch_in_the_colour_model(rng):
+    face, tones = blob(0), np.arange(-60, 61, 10)
+    pattern = rng.integers(80, 170, (42, 3))
+    meshes = []
+    for seed, tone in enumerate(tones):
+        observed = (face.vertices[:, 1] < 35) | (tone >= 0)
+        colours = np.where(observed[:, None], pattern + tone, 255) / 255
+        meshes.append(blob(seed).replace(colours=colours, observed=observed))
+    colour = lsfm.PCABuilder().build(meshes).colour
+    assert colour.n_components == 1 and np.ptp(colour.basis) < 0.1 * colour.basis.mean()
+    np.testing.assert_allclose(255 * colour.mean, pattern, atol=2.5)  # the holes' bias is 30

@@ -66,7 +66,11 @@ class ShapeDeviations(Deviations):
 
 
 class ColourDeviations(Deviations):
-    """Some rows of a cohort's colours less their mean, in which unobserved vertices have no say."""
+    """Some rows of a cohort's colours, less their mean.
+
+    A vertex that a scan did not observe deviates by that scan's tone: its mean deviation where it
+    did. So a dark or pale person's holes leave no patch, in the mean or in the components.
+    """
 
     def __init__(self, cohort: Cohort, rows: list[int]) -> None:
         totals = np.zeros((2, cohort.colours.shape[1]), np.int32)
@@ -76,8 +80,14 @@ class ColourDeviations(Deviations):
         # Where no scan saw a vertex, the colours that were filled in are all there is.
         count = seen[:, 3:]
         levels = np.where(count, seen[:, :3] / np.maximum(count, 1), every[:, :3] / len(rows))
+        planes, flat = np.zeros((3, len(levels))), levels.reshape(-1)
+        stored = each_row(cohort.colours, np.array(rows))
+        tones = np.array([passes.add_tone(row, flat, planes) for row in stored])
+        # Take out the tone of those who happened to see each vertex; the columns then sum to zero.
+        levels -= np.where(count, planes.T / np.maximum(count, 1) - tones.mean(axis=0), 0)
         super().__init__(cohort, cohort.colours, rows, levels / 255)
-        self._levels = levels.reshape(-1)
+        self._levels, self._tones = levels.reshape(-1), tones - tones.mean(axis=0)
 
     def _fill(self, index: int, row: np.ndarray, columns: slice, out: np.ndarray) -> float:
-        return passes.colour_deviation(row[columns.start // 3 * 4 :], self._levels[columns], out)
+        row = row[columns.start // 3 * 4 :]
+        return passes.colour_deviation(row, self._tones[index], self._levels[columns], out)

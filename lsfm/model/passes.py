@@ -93,14 +93,32 @@ def add_colours(row: np.ndarray, totals: np.ndarray) -> None:
 
 
 @kernel
-def colour_deviation(row: np.ndarray, mean: np.ndarray, out: np.ndarray) -> float:
-    """Like `shape_deviation`, from 0 to 1; a vertex that was not observed deviates by nothing."""
-    squares = 0.0
+def add_tone(row: np.ndarray, mean: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    """Return a row's mean deviation where it was observed, and add that to `planes` there."""
+    n, red, green, blue = 0.0, 0.0, 0.0, 0.0
+    for v in range(len(row) // 4):
+        seen = row[4 * v + 3]
+        n += seen
+        red += seen * (row[4 * v] - mean[3 * v])
+        green += seen * (row[4 * v + 1] - mean[3 * v + 1])
+        blue += seen * (row[4 * v + 2] - mean[3 * v + 2])
+    tone = np.array([red, green, blue]) / max(n, 1.0)
+    for c in range(3):
+        plane, level = planes[c], tone[c]
+        for v in range(len(plane)):
+            plane[v] += row[4 * v + 3] * level
+    return tone
+
+
+@kernel
+def colour_deviation(row: np.ndarray, tone: np.ndarray, mean: np.ndarray, out: np.ndarray) -> float:
+    """Like `shape_deviation`, from 0 to 1; a vertex that was not observed deviates by `tone`."""
+    squares, (red, green, blue) = 0.0, tone
     for v in range(len(out) // 3):
-        weight = row[4 * v + 3] / 255
-        a = (row[4 * v] - mean[3 * v]) * weight
-        b = (row[4 * v + 1] - mean[3 * v + 1]) * weight
-        c = (row[4 * v + 2] - mean[3 * v + 2]) * weight
+        seen = row[4 * v + 3]
+        a = (row[4 * v] - mean[3 * v] if seen else red) / 255
+        b = (row[4 * v + 1] - mean[3 * v + 1] if seen else green) / 255
+        c = (row[4 * v + 2] - mean[3 * v + 2] if seen else blue) / 255
         out[3 * v], out[3 * v + 1], out[3 * v + 2] = a, b, c
         squares += a * a + b * b + c * c
     return squares
