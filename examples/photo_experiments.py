@@ -24,6 +24,7 @@ from lsfm.simulate.faces import random_expression, random_face
 from lsfm.simulate.head import EMOTIONS
 
 NOISE_MM = 1.0
+FACE_RADIUS_MM = 75.0  # from the nose's tip: errors count from brow to chin
 TASKS = {"3D-2D front": 0, "3D-2D side": 45, "3D-3D": None}  # yaw in degrees
 BUILDERS = {"PCA": lsfm.PCABuilder, "DL": lsfm.DictionaryBuilder}
 
@@ -80,6 +81,9 @@ def error(model, tests, yaw, strength):
 
 
 def distance(vertices, truth):
+    template = lsfm.face_template("low")
+    on_face = np.linalg.norm(template.vertices - template.landmarks[30], axis=1) < FACE_RADIUS_MM
+    vertices, truth = vertices[on_face], truth[on_face]
     return np.linalg.norm(procrustes(vertices, truth)(vertices) - truth, axis=1).mean()
 
 

@@ -43,8 +43,9 @@ def fitter_of(options: Namespace) -> Any:
     from lsfm.photo.fitting import PhotoFitter
 
     given = {name: v for name in FITTER_OPTIONS if (v := getattr(options, name)) is not None}
-    method = {"method": "affine"} if options.affine else {}
-    return PhotoFitter(model_of(options), **given, **method)
+    if options.affine:
+        given["method"] = "affine"
+    return PhotoFitter(model_of(options), **given)
 
 
 def photos_of(options: Namespace) -> Any:

@@ -195,6 +195,6 @@ class GridLBP(_Descriptor):
         self.predictor = predictor
 
     def locate(self, photo: Any) -> tuple[np.ndarray, np.ndarray]:
-        x, y = np.meshgrid(*np.linspace(*FACE_BOX, self.n_cells).T)
+        x, y = np.meshgrid(*np.linspace(FACE_BOX[0], FACE_BOX[1], self.n_cells).T)
         grid = np.column_stack([x.ravel(), y.ravel(), np.zeros(x.size)])
         return self._aligned(photo)[0], frontal_camera(self.size).project(grid)[:, :2]

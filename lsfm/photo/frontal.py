@@ -127,7 +127,9 @@ def _extend_rows(image: np.ndarray, mask: np.ndarray, known: np.ndarray) -> None
     for row in range(image.shape[0]):
         for column in range(width):
             if mask[row, column] and not known[row, column]:
-                image[row, column] = HIDDEN_GREY
+                for k in range(3):  # for a row with nothing seen, such as one under the chin
+                    has_above = row > 0 and mask[row - 1, column]
+                    image[row, column, k] = image[row - 1, column, k] if has_above else HIDDEN_GREY
                 for step in range(2, 2 * width):
                     other = column + step // 2 * (1 if step % 2 else -1)
                     if 0 <= other < width and known[row, other]:

@@ -66,7 +66,7 @@ def read_pairs(path: PathLike, folder: PathLike, landmarks: PathLike | None = No
 
 
 def _parse(text: str, photos: dict[tuple[str, int], Photo]) -> list[Pair]:
-    counts, pairs = [], []
+    counts, pairs = list[int](), list[Pair]()
     for line_number, line in enumerate(text.splitlines(), 1):
         cells = re.findall(r'[^\s,;|"]+', line.partition("#")[0])
         is_number = [bool(NUMBER.fullmatch(cell)) for cell in cells]

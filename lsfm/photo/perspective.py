@@ -22,6 +22,7 @@ from lsfm.photo.points import present_rows
 from lsfm.photo.rig import Modes, Result, Rig
 from lsfm.render.camera import PhotoCamera
 
+CHIN = 8
 N_CAMERA = 7  # rotation, shift, and the logarithms of zoom and of nearness
 USUAL_DISTANCE, DISTANCE_DOUBT = 1200.0, 1.0  # mm, and its spread as a logarithm: selfie to studio
 NEAREST = 150.0  # mm
@@ -152,7 +153,9 @@ class _View:
         used = self.rows.copy()
         if stations is not None:
             choices = stations[self.rows[: len(self.outward)]]
-            furthest = dot_rows(image[choices], self.outward[:, None]).argmax(axis=1)
+            rightwards = self.rotation[1::-1, 1] * [1, -1]  # across the face's own upright
+            side = np.sign(choices[:, :1] - CHIN)
+            furthest = (image[choices] @ rightwards * side).argmax(axis=1)
             used[: len(choices)] = choices[np.arange(len(choices)), furthest]
         turned, growth, image = turned[used], growth[used], image[used]
         by_turned = np.zeros((len(used), 2, 3))

@@ -44,7 +44,10 @@ def simulated_model(resolution: str = "medium") -> MorphableModel:
         n_samples=N_EXPRESSIONS,
     )
     return MorphableModel(
-        **{name: stored[name] for name in ("mean", "components", "variances", "landmarks")},
+        mean=stored["mean"],
+        components=stored["components"],
+        variances=stored["variances"],
+        landmarks=stored["landmarks"],
         total_variance=float(stored["total_variance"]),
         n_samples=N_PEOPLE,
         triangles=triangles,

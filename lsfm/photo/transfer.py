@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from lsfm.photo.listing import as_photos, matched
 from lsfm.photo.warp import repaint
 from lsfm.step import Estimator
 
-STATISTICS = {"mean": np.mean, "median": np.median}
+STATISTICS: dict[str, Any] = {"mean": np.mean, "median": np.median}
 
 
 class ExpressionTransfer(Estimator):
@@ -110,7 +111,7 @@ class ExpressionTransfer(Estimator):
 
     def neutral_fitter(self) -> PhotoFitter:
         """Return the fitter for neutral photos."""
-        return PhotoFitter(**as_fitter(self.model).get_params() | {"neutral": True})
+        return copy(as_fitter(self.model)).set_params(neutral=True)
 
 
 def _values(fit: PhotoFit) -> np.ndarray:

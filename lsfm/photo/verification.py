@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import auc, roc_curve
 from sklearn.utils.extmath import randomized_svd
@@ -18,6 +20,7 @@ from lsfm.photo.images import as_photo
 from lsfm.photo.labels import Descriptor, described, labels_of
 from lsfm.photo.pairs import Pair
 
+LEAST_PEOPLE = 4  # the mean of fewer is no average face
 N_PARTS = 3  # the threshold is set on pairs that the metric was not learned from
 
 
@@ -154,12 +157,12 @@ class Metric(NamedTuple):
     shares: np.ndarray
 
     @classmethod
-    def of(cls, features: np.ndarray, rows: np.ndarray, same: np.ndarray, most: int) -> Metric:
-        middle = features[np.unique(rows)].mean(axis=0)
-        count = min(most, int(same.sum()) // 3, len(middle) // 2)
+    def of(cls, middle: np.ndarray, features: np.ndarray, rows: np.ndarray, most: int) -> Metric:
+        """Learn the directions from pairs of `rows` that show one person."""
+        count = min(most, len(rows) // 3, features.shape[1] // 2)
         if count < 1:
             return cls(middle, features[:0], np.empty(0, np.float32))
-        differences = features[rows[same, 0]] - features[rows[same, 1]]
+        differences = features[rows[:, 0]] - features[rows[:, 1]]
         _, spreads, directions = randomized_svd(differences, count + 1, n_iter=2, random_state=0)
         # Each is brought down to the spread of the first that is left alone.
         return cls(middle, directions[:-1], 1 - spreads[-1] / np.maximum(spreads[:-1], 1e-12))
@@ -177,6 +180,29 @@ def _answers(pairs: list[Any], y: Iterable[bool] | None) -> np.ndarray:
     return np.array(same, bool)
 
 
+def _middles(
+    features: np.ndarray, rows: np.ndarray, same: np.ndarray
+) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """Return the mean descriptor, and a function from pairs to the mean without their people.
+
+    A new pair is no part of the mean, so the pairs that set the threshold must not be either.
+    """
+    used, n = np.unique(rows), len(features)
+    links = coo_matrix((np.ones(same.sum()), tuple(rows[same].T)), (n, n))
+    person = connected_components(links, directed=False)[1]
+    if len(set(person[used])) < LEAST_PEOPLE:
+        return 0 * features[0], lambda pairs: 0 * features[0]
+    members = coo_matrix((np.ones(len(used), np.float32), (person[used], used)), (n, n)).tocsr()
+    sums, counts = members @ features, members @ np.ones((n, 1), np.float32)
+
+    def of_others(pairs: np.ndarray) -> np.ndarray:
+        a, b = person[pairs.T]
+        total, count = (v.sum(axis=0) - v[a] - v[b] * (a != b)[:, None] for v in (sums, counts))
+        return total / count
+
+    return sums.sum(axis=0) / len(used), of_others
+
+
 def _learn(
     features: np.ndarray, rows: np.ndarray, same: np.ndarray, most: int
 ) -> tuple[Metric, float]:
@@ -184,13 +210,16 @@ def _learn(
         raise LsfmError(
             "training needs pairs of one person and pairs of two, of subjects that are not tested"
         )
+    middle, of_others = _middles(features, rows, same)
     cosines, part = np.empty(len(rows)), np.empty(len(rows), int)
     for kind in (same, ~same):  # in runs, since one person's pairs stand together
         part[kind] = np.arange(kind.sum()) * N_PARTS // kind.sum()
     for held in (part == index for index in np.unique(part)):
-        metric = Metric.of(features, rows, same & ~held, most)
+        metric = Metric.of(of_others(rows[held]), features, rows[same & ~held], most)
         cosines[held] = metric.cosines(features, rows[held])
     order = np.argsort(cosines)
     right = np.cumsum(np.where(same[order], -1, 1))[:-1]  # if the line is drawn after each
     between = (cosines[order][1:] + cosines[order][:-1]) / 2
-    return Metric.of(features, rows, same, most), float(np.median(between[right == right.max()]))
+    return Metric.of(middle, features, rows[same], most), float(
+        np.median(between[right == right.max()])
+    )

@@ -30,7 +30,7 @@ RELIEF = 0.45  # the share of the light that is taken to fall from ahead and abo
 def repaint(fit: PhotoFit, changed: Mesh) -> Photo:
     """Return the photo and its landmarks as they would be if the face had the changed shape."""
     assert fit.shape.landmarks is not None and changed.landmarks is not None
-    before, after = (fit.camera.project(m.landmarks)[:, :2] for m in (fit.shape, changed))
+    before, after = (fit.camera.project(p)[:, :2] for p in (fit.shape.landmarks, changed.landmarks))
     marks = np.where(np.isnan(fit.landmarks), before, fit.landmarks)
     moved = marks + after - before
     if fit.photo.source is None:
