@@ -15,12 +15,14 @@ nav:
       - registration.md
       - models.md
       - clinical.md
+      - evaluation.md
       - scale.md
       - older-tool.md
   - Reference:
       - api.md
       - formats.md
       - model-files.md
+      - papers.md
       - benchmarks.md
       - data.md
       - architecture.md

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import lsfm
 from lsfm.geometry.cholesky import solve_four, stored_factor
 from lsfm.geometry.cleaning import clean
+from lsfm.geometry.colour import sample_image
 from lsfm.geometry.laplacian import graph_laplacian
 from lsfm.geometry.measure import vertex_areas
 from lsfm.geometry.procrustes import procrustes, robust_procrustes
@@ -116,3 +117,9 @@ def test_the_template_is_symmetric_and_in_one_piece(resolution):
     assert {*map(tuple, template.vertices * [-1, 1, 1])} == {*map(tuple, template.vertices)}
     cleaned = clean(template)
     assert cleaned.piece.max() == 0 and not cleaned.flipped.any()
+
+
+def test_an_image_has_no_colour_at_a_pixel_that_is_not_finite():
+    pixels = np.array([[np.nan, 0], [0, np.inf], [1.0, 1.0]])
+    colours = sample_image(np.full((3, 3, 3), 255, np.uint8), pixels)
+    assert np.isnan(colours[:2]).all() and np.isfinite(colours[2]).all()

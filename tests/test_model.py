@@ -163,3 +163,11 @@ def test_a_file_of_format_version_2_opens_whole(request):
 def test_impossible_cohorts_name_the_cause(faces, change, cause):
     with pytest.raises(lsfm.CohortError, match=cause):
         lsfm.PCABuilder(5).build(change(faces))
+
+
+def test_colour_is_projected_from_the_observed_vertices_alone(faces):
+    model = lsfm.PCABuilder().build(faces)
+    face = model.instance(colour=[1.0, -0.5])
+    seen = face.vertices[:, 0] > 0
+    holed = face.replace(colours=np.where(seen[:, None], face.colours, 1), observed=seen)
+    assert model.colour.project(holed)[:3] == pytest.approx([1, -0.5, 0], abs=0.02)

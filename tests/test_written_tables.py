@@ -16,6 +16,6 @@ def test_no_cell_is_a_formula_whatever_the_list_separator(tmp_path, text):
     assert lsfm.read_metadata(tmp_path / "t.csv").key_of(text) is not None
 
 
-def test_only_a_table_that_needs_it_has_a_byte_order_mark():
+def test_other_text_stays_as_it_is_in_plain_utf_8():
     assert csv_bytes([{"id": "a; b", "x": -1.5}]) == b"id,x\r\na; b,-1.5\r\n"
-    assert csv_bytes([{"id": "Zoë"}]) == "\ufeffid\r\nZoë\r\n".encode()
+    assert csv_bytes([{"id": "Zoë"}]) == "id\r\nZoë\r\n".encode()

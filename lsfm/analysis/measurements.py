@@ -47,9 +47,14 @@ def anthropometry(mesh: Mesh) -> dict[str, float]:
     mesh = as_mesh(mesh)
     if mesh.landmarks is None or len(mesh.landmarks) != N_LANDMARKS:
         raise LsfmError("anthropometry needs the 68 landmarks; run Landmarker first")
-    to_mm = millimetres(mesh.unit or unit_of_landmarks(mesh.landmarks))
+    if face_frame(mesh.landmarks) is None:
+        raise LsfmError("anthropometry needs the 68 landmarks in iBUG order")
+    return _distances(mesh.landmarks, millimetres(mesh.unit or unit_of_landmarks(mesh.landmarks)))
+
+
+def _distances(points: np.ndarray, to_mm: float) -> dict[str, float]:
     return {
-        f"{name}_mm": float(to_mm * lengths(mesh.landmarks[a] - mesh.landmarks[b]))
+        f"{name}_mm": float(to_mm * lengths(points[a] - points[b]))
         for name, (a, b) in DISTANCES.items()
     }
 
@@ -79,8 +84,8 @@ def measure(model: MorphableModel, meshes: Meshes) -> Iterator[dict[str, Any]]:
             row: dict[str, Any] = _sizes(mesh, projection, model.joined.mean + offsets)
             row["mahalanobis"] = float(lengths(whitening @ identity))
             row |= _against_norm(model, mesh)
-            if is_face:
-                row |= anthropometry(mesh.replace(landmarks=model.landmarks_on(mesh.vertices)))
+            if is_face and (points := model.landmarks_on(mesh.vertices)) is not None:
+                row |= _distances(points, millimetres(mesh.unit))
             if isinstance(model, MixtureModel):
                 row |= {f"p_{name}": p for name, p in model.probabilities_at(identity).items()}
             for prefix, scores in (("score", identity), ("expression", expression)):

@@ -45,7 +45,7 @@ def sample_image(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     height, width, depth = image.shape
     result = np.full((len(pixels), depth), np.nan)
     for i in range(len(pixels)):
-        if np.isfinite(pixels[i, 0] + pixels[i, 1]):
+        if abs(pixels[i, 0]) + abs(pixels[i, 1]) < np.inf:  # fast math drops isfinite
             x, y = (
                 min(max(pixels[i, 0], 0.0), width - 1.0),
                 min(max(pixels[i, 1], 0.0), height - 1.0),

@@ -16,18 +16,14 @@ ROWS_AT_ONCE = 1 << 16
 
 
 def csv_bytes(rows: Iterable[Mapping[str, Any]], first_columns: Iterable[str] = ()) -> bytes:
-    """Return rows as CSV. Text that a spreadsheet would run as a formula gets a leading quote.
-
-    Only a table with other characters than ASCII has a byte-order mark, which Excel needs for them.
-    """
+    """Return rows as CSV. Text that a spreadsheet would run as a formula gets a leading quote."""
     rows = list(rows)
     columns = list(dict.fromkeys([*first_columns, *(name for row in rows for name in row)]))
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
-    content = text.getvalue()
-    return content.encode("utf-8" if content.isascii() else "utf-8-sig", "backslashreplace")
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def csv_cell(value: str) -> bytes:

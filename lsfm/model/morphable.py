@@ -50,7 +50,7 @@ class ColourModel(LinearModel):
         colours = self._checked(mesh.colours)
         if mesh.observed is None or mesh.observed.all():
             return self.encode(colours)
-        # Least squares on the rest. The components are orthonormal, so the gaps' part is subtracted.
+        # Least squares on the rest. The components are orthonormal, so take the gaps' part off.
         gaps = self.components[:, ~mesh.observed].reshape(self.n_components, -1).astype(float)
         products = np.eye(self.n_components) - gaps @ gaps.T
         prior, spread = np.diag(GAP_NOISE**2 / self.variances), np.sqrt(self.variances)

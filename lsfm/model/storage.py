@@ -1,4 +1,4 @@
-"""The model file. Its layout is in docs/formats.md."""
+"""The model file. Its layout is in docs/model-files.md."""
 
 import json
 from dataclasses import asdict, replace
