@@ -11,9 +11,10 @@ import lsfm
 from lsfm.errors import LsfmError
 from lsfm.io.files import PathLike
 from lsfm.io.landmarks import landmark_suffix
-from lsfm.io.meshes import MeshFile, MeshFolder, list_files, mesh_bytes, read_meshes
+from lsfm.io.meshes import MeshFile, MeshFolder, mesh_bytes, read_meshes
 from lsfm.io.tables import csv_bytes
 from lsfm.photo.images import PHOTO_SUFFIXES
+from lsfm.photo.listing import read_photos
 from lsfm.pipeline.pipeline import Pipeline
 from lsfm.pipeline.run_folder import RunFolder
 from lsfm.units import millimetres
@@ -30,7 +31,7 @@ def are_photos(inputs: list[Path]) -> bool:
             kinds.add(path.suffix.lower() in PHOTO_SUFFIXES or bool(landmark_suffix(path)))
         elif read_meshes(path).files:
             kinds.add(False)
-        elif list_files(path, PHOTO_SUFFIXES):
+        elif read_photos(path):
             kinds.add(True)
     if not kinds:
         raise LsfmError(f"no scans or photos were found in {', '.join(map(str, inputs))}")

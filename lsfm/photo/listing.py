@@ -19,6 +19,7 @@ from lsfm.io.meshes import list_files
 from lsfm.io.metadata import read_metadata
 from lsfm.photo.images import PHOTO_SUFFIXES, Photo, as_photo
 
+LANDMARK_SUFFIXES = (".pts", ".tem", ".ljson", ".txt", ".csv", ".tsv")  # those that hold 2D points
 logger = logging.getLogger("lsfm")
 
 
@@ -31,7 +32,7 @@ def read_photos(
     ----------
     *places : path
         A photo's `id` is its path below its folder, without the suffix. A file of landmarks
-        stands for a photo with no picture.
+        stands for a photo with no picture, as do those in a folder that has no pictures.
     landmarks : path, optional
         A folder in which ``ID.ext`` gives a photo's landmarks, in any format of `read_landmarks`.
         For one photo, the file itself will do.
@@ -80,7 +81,10 @@ def matched(first: Sequence[Photo], second: Sequence[Photo]) -> tuple[list[Photo
 
 def _photos_at(place: Path) -> list[Photo]:
     if place.is_dir():
-        return [Photo(path, id=id) for id, path in list_files(place, PHOTO_SUFFIXES)]
+        photos = [Photo(path, id=id) for id, path in list_files(place, PHOTO_SUFFIXES)]
+        return photos or [
+            Photo(None, path, id) for id, path in list_files(place, LANDMARK_SUFFIXES)
+        ]
     if not place.exists():
         raise ReadError(f"there is no file or folder {place}")
     return [Photo(None, place, place.stem) if landmark_suffix(place) else as_photo(place)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
@@ -54,7 +55,7 @@ def read_pairs(path: PathLike, folder: PathLike, landmarks: PathLike | None = No
     for photo in read_photos(folder, landmarks=landmarks):
         name, _, number = Path(photo.source).stem.rpartition("_")
         if NUMBER.fullmatch(number):
-            photos[name.casefold(), int(number)] = replace(photo, metadata={"subject": name})
+            photos[_folded(name), int(number)] = replace(photo, metadata={"subject": name})
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ReadError("it is larger than the limit of 64 MB")
@@ -63,6 +64,10 @@ def read_pairs(path: PathLike, folder: PathLike, landmarks: PathLike | None = No
         raise ReadError(f"cannot read {path.name}: save it as UTF-8 text") from None
     except (LsfmError, OSError) as error:
         raise ReadError(f"cannot read {path.name}: {getattr(error, 'strerror', error)}") from None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _parse(text: str, photos: dict[tuple[str, int], Photo]) -> list[Pair]:
@@ -79,7 +84,7 @@ def _parse(text: str, photos: dict[tuple[str, int], Photo]) -> list[Pair]:
             cells.insert(2, cells[0])
         if len(cells) != 4 or not all(map(NUMBER.fullmatch, cells[1::2])):
             raise ReadError(f"line {line_number} is neither NAME 1 2 nor NAME 1 OTHER 2")
-        keys = [(name.casefold(), int(number)) for name, number in (cells[:2], cells[2:])]
+        keys = [(_folded(name), int(number)) for name, number in (cells[:2], cells[2:])]
         for key, name in zip(keys, cells[::2]):
             if key not in photos:
                 raise ReadError(f"line {line_number}: the folder has no photo {name}_{key[1]:04d}")
