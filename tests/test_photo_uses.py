@@ -97,6 +97,7 @@ def test_planted_labels_and_identities_are_found(rng):
     assert min(scores.f1.values()) > 0.9 and min(scores.auc.values()) > 0.97
     assert lsfm.ActionUnitDetector(vector).fit(photos).predict(new[:2]).tolist() == [[0, 1], [1, 0]]
     assert lsfm.EmotionRecogniser(vector).fit(photos).score(new, list("ab" * 10)) > 0.9
+    assert lsfm.ActionUnitDetector(vector).fit(photos).score(new) > 0.9
     pairs = lsfm.make_pairs(photos)
     damped, plain = (lsfm.FaceVerifier(vector, n_damped=n).cross_validate(pairs) for n in (20, 0))
     assert damped.accuracy > 0.93 and damped.auc > plain.auc

@@ -13,6 +13,7 @@ SUBSETS = {
     51: np.arange(17, 68),
     49: PAPER_POINTS,
 }
+MOST_PIXELS = 1e9
 LEAST_POINTS = 6  # a camera alone takes four
 
 # Each of the 68 points as the mean of some of the 189 of WebMorph's usual template.
@@ -38,6 +39,10 @@ def as_points(landmarks: ArrayLike) -> np.ndarray:
     if points.ndim != 2 or points.shape[1] != 2:
         raise LsfmError(f"a photo's landmarks are rows of x and y, not of shape {points.shape}")
     points[~np.isfinite(points).all(axis=1)] = np.nan
+    if (np.abs(points) > MOST_PIXELS).any():
+        raise LsfmError(
+            "a landmark is too far away to be in any picture; mark missing ones with NaN"
+        )
     return points
 
 

@@ -147,6 +147,11 @@ class EmotionRecogniser(_Recogniser):
         best = self.decision_function(photos).argmax(axis=1)
         return self.classes_[best]
 
+    def score(self, photos: Iterable[Any], y: Any = None) -> float:
+        """Return the share of photos that get their label."""
+        photos = list(as_photos(photos))
+        return float(np.mean(self.predict(photos) == labels_of(photos, "emotion", y)))
+
     def targets(self, photos: list[Photo], y: Any) -> tuple[np.ndarray, np.ndarray]:
         names, index = np.unique(labels_of(photos, "emotion", y), return_inverse=True)
         if len(names) < 2:
@@ -176,6 +181,16 @@ class ActionUnitDetector(_Recogniser):
     def predict(self, photos: Iterable[Any]) -> np.ndarray:
         """Return 1 or 0 for each photo and each of `classes_`."""
         return (self.decision_function(photos) > 0).astype(int)
+
+    def score(self, photos: Iterable[Any], y: Any = None) -> float:
+        """Return the share of right answers, over all photos and units that are known."""
+        photos = list(as_photos(photos))
+        (names, targets), answers = self.targets(photos, y), self.predict(photos)
+        if set(names) != set(self.classes_):
+            raise LsfmError(
+                f"the labels must be for the units {', '.join(map(str, self.classes_))}"
+            )
+        return self._accuracy(answers[:, np.argsort(self.classes_)], targets[:, np.argsort(names)])
 
     def targets(self, photos: list[Photo], y: Any) -> tuple[np.ndarray, np.ndarray]:
         if y is None:

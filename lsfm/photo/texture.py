@@ -13,6 +13,8 @@ from lsfm.photo.overlay import colour_sources, pinning
 if TYPE_CHECKING:
     from lsfm.photo.fit import PhotoFit
 
+LEAST_HIDDEN = 0.12  # share of the vertices; a face turned less would only get patches on its rim
+
 
 def photo_texture(fit: PhotoFit) -> Texture:
     """Return the part of the photo around the face, and each corner's place in it.
@@ -26,7 +28,8 @@ def photo_texture(fit: PhotoFit) -> Texture:
     unseen = np.unique(triangles[(seen < 0.5)[triangles].any(axis=1)])
     twin = np.arange(len(upright))
     twin[unseen] = KDTree(upright).query(upright[unseen] * [-1, 1, 1])[1]
-    borrows = ((seen < 0.5) & (seen[twin] >= 0.5))[triangles].any(axis=1)
+    is_one_sided = (seen < 0.5) & (seen[twin] >= 0.5)
+    borrows = is_one_sided[triangles].any(axis=1) & (is_one_sided.mean() > LEAST_HIDDEN)
     corners = places[np.where(borrows[:, None], twin[triangles], triangles)]
     corners = np.clip(corners, 0, np.array(image.shape[1::-1]) - 1)
     left, top = low = np.floor(corners.min(axis=(0, 1))).astype(int)
