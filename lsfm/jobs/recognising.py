@@ -71,7 +71,8 @@ def verify_pairs(
     **options: Any,
 ) -> VerificationScores:
     """Score verification on labelled pairs; then train on them all, and answer `questions`."""
-    photos = list({id(p): p for pair in (*pairs, *questions) for p in (pair[0], pair[1])}.values())
+    couples = [*((pair.first, pair.second) for pair in pairs), *questions]
+    photos = list({id(photo): photo for couple in couples for photo in couple}.values())
     descriptor.check_inputs(photos)
     folder = RunFolder(out)
     with folder.opened():
