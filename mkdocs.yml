@@ -16,6 +16,7 @@ nav:
       - models.md
       - clinical.md
       - evaluation.md
+      - photos.md
       - scale.md
       - older-tool.md
   - Reference:
@@ -24,6 +25,7 @@ nav:
       - model-files.md
       - papers.md
       - benchmarks.md
+      - photo-experiments.md
       - data.md
       - architecture.md
 
