@@ -12,7 +12,7 @@ import lsfm
 from lsfm.cli import main
 from lsfm.pipeline.run_folder import RunFolder
 
-QUICK = ["--template", "low", "-j", "1"]
+QUICK = ["--template", "low", "--in-process"]
 
 
 def table(out):

@@ -39,11 +39,12 @@ def test_iterated_eigenpairs_are_the_planted_ones(spectrum, rng, monkeypatch):
     monkeypatch.setattr(eigen, "BLOCK", 10)
     axes = np.linalg.qr(rng.normal(size=(400, 400)))[0]
     matrix = (axes * spectrum) @ axes.T
-    assert (eigen._block_lanczos(np.tril(matrix), 20) is None) == (spectrum[-1] == 1)
+    assert (eigen._block_lanczos(np.tril(matrix), 20, np.inf) is None) == (spectrum[-1] == 1)
     values, vectors = eigen.largest_eigenpairs(np.tril(matrix), 20)
     np.testing.assert_allclose(values, spectrum[:20], rtol=1e-5, atol=1e-12)
     np.testing.assert_allclose(matrix @ vectors, vectors * values, atol=1e-5)
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(20), atol=1e-10)
+    assert len(eigen.largest_eigenpairs(np.tril(matrix), 20, 0.99 * spectrum[:3].sum())[0]) == 3
 
 
 class Svd(lsfm.ModelBuilder):

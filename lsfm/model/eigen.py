@@ -10,20 +10,31 @@ RESIDUAL = 1e-3  # bounds the relative error of the last eigenvalue; the others 
 ROUNDING = 1e-13  # as a share of the largest
 
 
-def largest_eigenpairs(lower: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def largest_eigenpairs(
+    lower: np.ndarray, count: int, enough: float = np.inf
+) -> tuple[np.ndarray, np.ndarray]:
     """Return falling eigenvalues, and their vectors as columns. The matrix is used up.
 
-    Only its lower triangle is read.
+    Only its lower triangle is read. Fewer than `count` come back if their sum is `enough`.
     """
     n = len(lower)
-    if n >= max(LEAST_ITERATED, 8 * count) and (found := _block_lanczos(lower, count)):
+    if n >= max(LEAST_ITERATED, 8 * count) and (found := _block_lanczos(lower, count, enough)):
         return found
     subset = None if 4 * count > n else (n - count, n - 1)
     values, vectors = eigh(lower, overwrite_a=True, check_finite=False, subset_by_index=subset)
+    return _wanted(values, vectors, count, enough)
+
+
+def _wanted(
+    values: np.ndarray, vectors: np.ndarray, count: int, enough: float
+) -> tuple[np.ndarray, np.ndarray]:
+    count = min(count, int(np.searchsorted(np.cumsum(values[::-1].clip(0)), enough)) + 1)
     return values[::-1][:count], vectors[:, ::-1][:, :count]
 
 
-def _block_lanczos(lower: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | None:
+def _block_lanczos(
+    lower: np.ndarray, count: int, enough: float
+) -> tuple[np.ndarray, np.ndarray] | None:
     """Return the eigenpairs, or None if they have not settled when half the space is searched.
 
     LAPACK and ARPACK take one vector at a time, and so spend their time waiting for memory.
@@ -40,7 +51,7 @@ def _block_lanczos(lower: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarra
         image -= known.T @ projected[last, :size].T
         if size >= next_look:
             values, mixing = eigh(projected[:size, :size], driver="evd")
-            values, mixing = values[::-1][:count], mixing[:, ::-1][:, :count]
+            values, mixing = _wanted(values, mixing, count, enough)
             residuals = np.linalg.norm(image @ mixing[last], axis=0)
             if (residuals <= RESIDUAL * values + ROUNDING * values[0]).all():
                 return values, known.T @ mixing

@@ -103,7 +103,5 @@ def _spectrum(
     most = max(1, min(most, n - 1))
     gram = gram_matrix(data, double)
     total = float(np.trace(gram))
-    values, vectors = largest_eigenpairs(gram, most)
-    if not is_count:
-        most = int(np.searchsorted(np.cumsum(values), (n_components or DEFAULT_SHARE) * total)) + 1
-    return values[:most], vectors[:, :most], total
+    enough = np.inf if is_count else (n_components or DEFAULT_SHARE) * total
+    return *largest_eigenpairs(gram, most, enough), total
