@@ -1,6 +1,10 @@
-"""The errors that lsfm raises on purpose. Each message names its cause."""
+"""The errors and warnings that lsfm gives on purpose. Each message names its cause."""
 
+import logging
+from collections.abc import Sequence
 from typing import Any
+
+MOST_NAMED = 20  # in one message; a longer list would bury the rest
 
 
 class LsfmError(ValueError):
@@ -29,3 +33,11 @@ class RegistrationError(LsfmError):
 
 class CohortError(LsfmError):
     """The meshes cannot make a model."""
+
+
+def warn_naming(names: Sequence[str], what: str) -> None:
+    """If there are any names, log their count, `what` is true of them, and the first few."""
+    if names:
+        logging.getLogger("lsfm").warning(
+            "%d %s: %s", len(names), what, ", ".join(names[:MOST_NAMED])
+        )

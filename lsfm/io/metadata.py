@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -10,14 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lsfm.errors import ReadError
+from lsfm.errors import ReadError, warn_naming
 from lsfm.io.cells import MISSING, Rows, split_cells
 from lsfm.io.files import PathLike
 from lsfm.io.limits import reading
 from lsfm.io.meshes import READERS
 from lsfm.io.textures import IMAGE_SUFFIXES
-
-logger = logging.getLogger("lsfm")
 
 MAX_FILE_BYTES = 256 << 20
 ID_COLUMN = re.compile(r"((scan|subject|patient|face)[ _-]?)?id|scan|file[ _]?(name)?")
@@ -55,6 +52,10 @@ class MetadataTable:
                 return found[0]
         return None
 
+    def row_of(self, scan_id: str) -> dict[str, Any]:
+        """Return a scan's facts, found as by `key_of`; none if it has no row."""
+        return self.rows.get(self.key_of(scan_id) or "", {})
+
     def warn_of_unmatched(self, scan_ids: list[str]) -> None:
         """Name the scans without a row, the rows without a scan, and rows that several took."""
         keys = {id: self.key_of(id) for id in scan_ids}
@@ -64,8 +65,7 @@ class MetadataTable:
             "rows of the metadata match no scan": [key for key in self.rows if not uses[key]],
             "rows of the metadata match several scans": [key for key in self.rows if uses[key] > 1],
         }.items():
-            if names:
-                logger.warning("%d %s: %s", len(names), what, ", ".join(names[:20]))
+            warn_naming(names, what)
 
 
 def read_metadata(path: PathLike) -> MetadataTable:

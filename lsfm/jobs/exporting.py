@@ -1,6 +1,5 @@
 """Exporting a registered cohort for morphometrics."""
 
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lsfm.errors import LsfmError
+from lsfm.errors import LsfmError, warn_naming
 from lsfm.geometry.measure import spread_points
 from lsfm.io.cohorts import write_specimens
 from lsfm.io.files import PathLike
@@ -17,7 +16,6 @@ from lsfm.io.meshes import RUN_FOLDER_MARK, as_mesh, read_meshes
 from lsfm.io.metadata import MetadataTable, read_metadata
 from lsfm.units import MILLIMETRES
 
-logger = logging.getLogger("lsfm")
 Specimen = tuple[str, np.ndarray, str | None]  # ID, points and unit
 
 
@@ -65,12 +63,8 @@ def _comparable(
         count += 1
         unitless += [] if unit in MILLIMETRES else [id]
         yield id, (points if chosen is None else points[chosen]) * MILLIMETRES.get(unit or "", 1)
-    if 0 < len(unitless) < count:
-        logger.warning(
-            "the unit is unknown for %d, whose size cannot be compared: %s",
-            len(unitless),
-            ", ".join(unitless[:20]),
-        )
+    if len(unitless) < count:
+        warn_naming(unitless, "have an unknown unit, so their size cannot be compared")
 
 
 def _in_folder(folder: Path) -> Iterator[Specimen]:
@@ -85,13 +79,10 @@ def _in_folder(folder: Path) -> Iterator[Specimen]:
     sources: list[tuple[str, Any]] = [(file.id, file) for file in read_meshes(folder).files]
     left_out = []
     for id, source in sources or landmark_files(folder):
-        row = table.rows.get(table.key_of(id) or "", {})
+        row = table.row_of(id)
         if row.get("status", "ok") != "ok":
             left_out.append(id)
         else:
             points = read_landmarks(source) if isinstance(source, Path) else source.read().vertices
             yield id, points, row.get("unit")
-    if left_out:
-        logger.warning(
-            "%d pruned or failed, and left out: %s", len(left_out), ", ".join(left_out[:20])
-        )
+    warn_naming(left_out, "pruned or failed, and left out")
