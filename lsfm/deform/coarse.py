@@ -18,7 +18,9 @@ from lsfm.deform import prior
 from lsfm.deform.hair import find_hair
 from lsfm.deform.target import Matches, Target, is_exposed
 from lsfm.errors import RegistrationError
+from lsfm.geometry.cleaning import Cleaned
 from lsfm.geometry.measure import dot_rows, lengths, spread_points, vertex_areas
+from lsfm.geometry.procrustes import Similarity
 from lsfm.geometry.surface import Surface
 from lsfm.jit import kernel
 
@@ -75,7 +77,7 @@ def coarse_arrays(
     """
     areas = vertex_areas(surface.vertices, surface.triangles)
     pool = np.flatnonzero(areas > 0)
-    pool = pool[spread_points(surface.vertices[pool], 4 * n_samples, np.ones(len(pool)))]
+    pool = pool[spread_points(surface.vertices[pool], 4 * n_samples)]
     points, normals = surface.vertices[pool], surface.normals[pool]
     even = slice(0, 2 * n_samples)
     feature = prior.featureness(
@@ -139,6 +141,10 @@ class CoarseFit:
     def normals(self) -> np.ndarray:
         """The template's normals at the samples."""
         return self.arrays["normals"]
+
+    def target(self, scan: Cleaned, frame: Similarity) -> Target:
+        """Return a scan ready for this fit; `frame` carries it to the template."""
+        return Target(scan, frame, self.samples, self.normals, float(self.arrays["area"]))
 
     def __call__(
         self,

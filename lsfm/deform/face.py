@@ -7,7 +7,6 @@ from lsfm.cache import Arrays
 from lsfm.deform.coarse import CoarseFit, Stage
 from lsfm.deform.hair import hair_arrays, may_be_hair
 from lsfm.deform.lift import lift, lift_arrays
-from lsfm.deform.target import Target
 from lsfm.geometry.cleaning import clean
 from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import Similarity, procrustes
@@ -30,10 +29,7 @@ def on_bundled_head(surface: Surface, fit: CoarseFit, landmark_numbers: np.ndarr
 
     `landmark_numbers` gives the place in the 68-point scheme of each of the fit's landmarks, or -1.
     """
-    bundled = clean(face_template("medium"))
-    target = Target(
-        bundled, Similarity.scaling(), fit.samples, fit.normals, float(fit.arrays["area"])
-    )
+    target = fit.target(clean(face_template("medium")), Similarity.scaling())
     landmarks = np.vstack([face_landmarks(), np.full(3, np.nan)])[landmark_numbers]
     noise = np.where(np.isin(landmark_numbers, [*scheme.JAW, *scheme.BROWS]), 5.0, 0.6)
     bend = fit(target, landmarks, noise, [Stage(4, 2), Stage(1, 3), Stage(0.4, 4)])

@@ -108,7 +108,7 @@ def principal_axes(model: LinearModel) -> tuple[np.ndarray, np.ndarray]:
     """
     if model.covariance is None:
         return model.basis, model.variances
-    mixing = np.sqrt(model.variances)[:, None] * model.colouring()
+    mixing = model.mixing()
     basis = model.basis.astype(float)
     variances, axes = np.linalg.eigh(mixing.T @ (basis @ basis.T) @ mixing)
     kept = np.flatnonzero(variances > 1e-9 * variances.max())[::-1]

@@ -19,6 +19,7 @@ from lsfm.io.meshes import as_mesh
 from lsfm.mesh import Mesh
 from lsfm.model.morphable import MorphableModel
 from lsfm.register.alignment import Alignment, aligned
+from lsfm.register.base import load_template
 from lsfm.register.prepared import PreparedTemplate, prepare
 from lsfm.step import Estimator
 from lsfm.units import millimetres, unit_of_face
@@ -137,27 +138,22 @@ class _SetUp(NamedTuple):
 
     @classmethod
     def of(cls, model: MorphableModel) -> _SetUp:
-        complete = model.landmarks is not None and np.isfinite(model.landmarks).all()
-        template = prepare(
-            Mesh(model.mean, model.triangles, landmarks=model.landmarks if complete else None)
-        )
+        template = prepare(load_template(model))
         surface, places = template.surface, template.anchors.places
         pool = surface.triangles[:: max(1, len(surface.triangles) // (4 * N_SAMPLES))]
-        samples = pool[spread_points(surface.vertices[pool[:, 0]], N_SAMPLES, np.ones(len(pool)))]
+        samples = pool[spread_points(surface.vertices[pool[:, 0]], N_SAMPLES)]
 
         def sampled(values: np.ndarray) -> np.ndarray:
             a, b, c = (values[:, corner] for corner in samples.T)
-            corners = values[:, surface.triangles[places.triangle]]
-            at_landmarks = np.einsum("lc,klcd->kld", places.weights, corners)
+            at_landmarks = places.carry(values, surface.triangles)
             return np.concatenate([(a + b + c) / 3, at_landmarks, b - a, c - a], axis=1)
 
         turn = template.to_working.scale * template.to_working.rotation.T
         fields = sampled(model.components) @ turn
-        colouring = model.colouring()
-        basis = np.tensordot(fields, np.sqrt(model.variances)[:, None] * colouring, (0, 0))
+        basis = np.tensordot(fields, model.mixing(), (0, 0))
         mean = sampled(surface.vertices[None])[0]
         mean[len(samples) : -2 * len(samples)] = template.landmarks
-        return cls(template, mean, len(samples), basis.astype(np.float32), colouring)
+        return cls(template, mean, len(samples), basis.astype(np.float32), model.colouring())
 
 
 _set_ups: WeakKeyDictionary[MorphableModel, _SetUp] = WeakKeyDictionary()

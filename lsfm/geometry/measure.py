@@ -87,12 +87,16 @@ def interpolate(
     return flat.reshape(*triangle.shape, values.shape[1])
 
 
-@kernel
-def spread_points(points: np.ndarray, count: int, density: np.ndarray) -> np.ndarray:
+def spread_points(points: np.ndarray, count: int, density: np.ndarray | None = None) -> np.ndarray:
     """Return the indices of `count` points, each as far as can be from those before it.
 
     Squared distances are multiplied by `density`, shape (n,), so more points land where it is high.
     """
+    return _spread(points, count, np.ones(len(points)) if density is None else density)
+
+
+@kernel
+def _spread(points: np.ndarray, count: int, density: np.ndarray) -> np.ndarray:
     x, y, z = points[:, 0].copy(), points[:, 1].copy(), points[:, 2].copy()
     gap = np.full(len(points), np.inf)
     chosen = np.zeros(min(count, len(points)), np.int64)

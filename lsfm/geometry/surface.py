@@ -17,6 +17,10 @@ class Places(NamedTuple):
     triangle: np.ndarray
     weights: np.ndarray
 
+    def carry(self, fields: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+        """Return fields of shape (..., n_vertices, 3) at these n places; shape (..., n, 3)."""
+        return np.einsum("nc,...ncd->...nd", self.weights, fields[..., triangles[self.triangle], :])
+
 
 class Surface:
     """A triangle mesh, ready to be searched. What a search needs is built on first use.

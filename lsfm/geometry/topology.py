@@ -125,6 +125,8 @@ def fan_triangles(corner_counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Returns each triangle's three places in that list, shape (m, 3), and its polygon, shape (m,).
     """
+    if (corner_counts == 3).all():  # as in most scans
+        return np.arange(3 * len(corner_counts)).reshape(-1, 3), np.arange(len(corner_counts))
     n_triangles = np.maximum(corner_counts - 2, 0)
     polygon = np.repeat(np.arange(len(corner_counts)), n_triangles)
     first = (np.cumsum(corner_counts) - corner_counts)[polygon]

@@ -25,7 +25,7 @@ def read_obj(path: Path, companions: Companions) -> Mesh:
     """Read an OBJ file. Polygons become fans of triangles."""
     text = padded(path.read_bytes())
     rows, uvs, corners, counts, others = _scanned(text)
-    places, face = _fans(counts)
+    places, face = fan_triangles(counts)
     mesh = Mesh(
         rows[:, :3],
         checked_indices(corners[:, 0], len(rows), first=1)[places],
@@ -60,12 +60,6 @@ def read_obj(path: Path, companions: Companions) -> Mesh:
         if uses_none and len(named) > 1:
             return mesh.with_note(f"no usemtl says which of {len(named)} images is meant")
     return mesh
-
-
-def _fans(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if (counts == 3).all():  # as most scans are
-        return np.arange(3 * len(counts)).reshape(-1, 3), np.arange(len(counts))
-    return fan_triangles(counts)
 
 
 def _scanned(text: bytes) -> list[np.ndarray]:

@@ -57,7 +57,7 @@ def _comparable(
     chosen, n_all, unitless, count = None, 0, [], 0
     for id, points, unit in specimens:
         if n_points and not count and n_points < (n_all := len(points)):
-            chosen = np.sort(spread_points(np.nan_to_num(points), n_points, np.ones(n_all)))
+            chosen = np.sort(spread_points(np.nan_to_num(points), n_points))
         if chosen is not None and len(points) != n_all:
             raise LsfmError(f"{id} has {len(points):,} points, and those before it {n_all:,}")
         count += 1

@@ -48,12 +48,15 @@ class DlibDetector:
         """Return dlib's public 68-point predictor, which lsfm may not bundle."""
         return cls(path, uses_colour=True)
 
+    def load(self) -> Any:
+        """Return dlib's predictor. It is read again only when its file changes."""
+        return _load(str(self.path), Path(self.path).stat().st_mtime_ns)
+
     def __call__(self, image: np.ndarray) -> np.ndarray:
         """Return the (x, y) of each point in a portrait of uint8, grey or RGB."""
         import dlib
 
-        predictor = _load(str(self.path), Path(self.path).stat().st_mtime_ns)
-        shape = predictor(np.ascontiguousarray(image), dlib.rectangle(*face_box(len(image))))
+        shape = self.load()(np.ascontiguousarray(image), dlib.rectangle(*face_box(len(image))))
         return np.array([(point.x, point.y) for point in shape.parts()], float)
 
 

@@ -9,7 +9,6 @@ from lsfm import scheme
 from lsfm.cache import Arrays, cached_arrays
 from lsfm.deform.coarse import CoarseFit, Stage, coarse_arrays
 from lsfm.deform.face import face_arrays
-from lsfm.deform.target import Target
 from lsfm.errors import RegistrationError
 from lsfm.geometry.cleaning import Cleaned, clean
 from lsfm.geometry.measure import lengths
@@ -162,7 +161,7 @@ def _complete(
 ) -> Face | None:
     """Bend the bundled face onto the scan, to check the find and to place the jaw line."""
     fit, to_head = _face_fit(), frame.inverse()
-    target = Target(scan, to_head, fit.samples, fit.normals, float(fit.arrays["area"]))
+    target = fit.target(scan, to_head)
     points = to_head(points)
     ears, ear_confidence = _ears(scan, frame)
     noise = 1 / (np.r_[confidence, ear_confidence] + 1e-3)

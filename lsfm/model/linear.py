@@ -122,6 +122,10 @@ class LinearModel:
         spread = np.sqrt(np.maximum(self.variances, 1e-300))
         return vectors * np.sqrt(np.maximum(values, 0)) / spread[:, None]
 
+    def mixing(self) -> np.ndarray:
+        """Return `colouring` for weights on the `components`, and not for standard deviations."""
+        return np.sqrt(self.variances)[:, None] * self.colouring()
+
     @cached_property
     def _unmixing(self) -> np.ndarray:
         return unmixing(self.basis)

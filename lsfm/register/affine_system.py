@@ -34,7 +34,7 @@ class AffineSystem:
         links = sp.csr_matrix(sp.diags(laplacian.diagonal()) - laplacian)
         links.eliminate_zeros()
         self.links = links.indptr, links.indices
-        seeds = np.unique(spread_points(vertices, max(n // PATCH_VERTICES, 1), np.ones(n)))
+        seeds = np.unique(spread_points(vertices, max(n // PATCH_VERTICES, 1)))
         owner = dijkstra(links, indices=seeds, min_only=True, return_predecessors=True)[2]
         patches = sp.csr_matrix(
             (1.0 * (owner >= 0), (np.arange(n), np.searchsorted(seeds, owner))), (n, len(seeds))

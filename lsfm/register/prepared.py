@@ -96,7 +96,7 @@ class PreparedTemplate:
         """A few hundred vertices spread evenly over the template."""
         used = np.flatnonzero(self.areas > 0)
         used = used[:: max(1, len(used) // 8000)]
-        return used[spread_points(self.surface.vertices[used], 900, np.ones(len(used)))]
+        return used[spread_points(self.surface.vertices[used], 900)]
 
     @cached_property
     def single_sheet(self) -> bool:

@@ -3,8 +3,7 @@
 import numpy as np
 
 from lsfm.model.morphable import MorphableModel
-from lsfm.render.view import View
-from lsfm.report.pictures import PIXELS, camera_on, lit, mesh_picture, view_of
+from lsfm.report.pictures import PIXELS, SOFT, camera_on, mesh_picture, painted, view_of
 
 DEVIATIONS = (-3, 3)
 COLOUR_DEVIATIONS = (-2, 2)  # further out, skin is clipped to black or white
@@ -14,7 +13,7 @@ YAW = -20
 def mean_picture(model: MorphableModel, pixels: int = PIXELS) -> np.ndarray:
     """Return the mean, in colour if the model has any."""
     mean = model.instance()
-    return _painted(view_of(mean, YAW, pixels), mean.colours)
+    return painted(view_of(mean, YAW, pixels), mean.colours, SOFT)
 
 
 def shape_modes(model: MorphableModel, count: int) -> list[np.ndarray]:
@@ -32,10 +31,8 @@ def colour_modes(model: MorphableModel, count: int) -> list[np.ndarray]:
         return []
     view = view_of(model.instance(), YAW)
     return [
-        np.hstack([_painted(view, model.colour.instance(way * step)) for way in COLOUR_DEVIATIONS])
+        np.hstack(
+            [painted(view, model.colour.instance(way * step), SOFT) for way in COLOUR_DEVIATIONS]
+        )
         for step in np.eye(min(count, model.colour.n_components))
     ]
-
-
-def _painted(view: View, colours: np.ndarray | None) -> np.ndarray:
-    return lit(view) if colours is None else lit(view, view.surface.at(view.places, colours), 0.55)

@@ -25,6 +25,7 @@ SHEET_COLUMNS, SHEET_SIZE = 8, 48
 BACKGROUND, CLAY, FILLED = (32, 34, 40), (0.88, 0.84, 0.8), (0.35, 0.6, 0.95)
 TRUSTED, DOUBTFUL = (0, 150, 60), (230, 30, 30)
 LIGHT = np.array([0.3, 0.45, 0.84])
+SOFT = 0.55  # the relief under a colour, which full shading would hide
 FAR = 0.012  # of a mesh's size, where the colours of a distance end: 1 mm on a face
 ROUND_MM = np.outer(10.0 ** np.arange(-4, 4), [1, 2, 5]).ravel()
 
@@ -58,17 +59,21 @@ def lit(view: View, colours: np.ndarray | None = None, relief: float = 0.8) -> n
     return image.reshape(view.normals.shape)
 
 
+def painted(view: View, colours: np.ndarray | None, relief: float = 0.8) -> np.ndarray:
+    """Return a view in colours per vertex, shape (n_vertices, 3); in clay if there are none."""
+    return (
+        lit(view) if colours is None else lit(view, view.surface.at(view.places, colours), relief)
+    )
+
+
 def view_of(mesh: Mesh, yaw: float = 0, pixels: int = PIXELS) -> View:
     """Return a view of a well-formed mesh."""
     return View(Surface(mesh.vertices, mesh.triangles), camera_on(mesh, yaw, pixels))
 
 
-def mesh_picture(
-    mesh: Mesh, camera: Camera, colours: np.ndarray | None = None, relief: float = 0.8
-) -> np.ndarray:
+def mesh_picture(mesh: Mesh, camera: Camera, colours: np.ndarray | None = None) -> np.ndarray:
     """Return a picture of a well-formed mesh, in clay or in the given colours per vertex."""
-    view = View(Surface(mesh.vertices, mesh.triangles), camera)
-    return lit(view, None if colours is None else view.surface.at(view.places, colours), relief)
+    return painted(View(Surface(mesh.vertices, mesh.triangles), camera), colours)
 
 
 def scan_picture(
@@ -100,9 +105,7 @@ def dotted(
 
 def filled_picture(view: View, observed: np.ndarray | None) -> np.ndarray:
     """Return a view of a registered mesh in clay, blue where it was filled in."""
-    if observed is None:
-        return lit(view)
-    return lit(view, view.surface.at(view.places, np.where(observed[:, None], CLAY, FILLED)))
+    return painted(view, None if observed is None else np.where(observed[:, None], CLAY, FILLED))
 
 
 def far_distance(mesh: Mesh, times: float = 1) -> tuple[float, str]:
@@ -117,7 +120,7 @@ def far_distance(mesh: Mesh, times: float = 1) -> tuple[float, str]:
 def ramp_picture(view: View, shares: np.ndarray, key: str | None = None) -> np.ndarray:
     """Return a view coloured by a number from 0 to 1 at each pixel, blue for NaN."""
     palette = np.vstack([ramp(np.linspace(0, 1, 256)), FILLED])
-    picture = lit(view, palette[np.nan_to_num(255 * shares.clip(0, 1), nan=256).astype(int)], 0.55)
+    picture = lit(view, palette[np.nan_to_num(255 * shares.clip(0, 1), nan=256).astype(int)], SOFT)
     if key is None:
         return picture
     picture[-9:-5, 6:54] = 255 * ramp(np.linspace(0, 1, 48))
