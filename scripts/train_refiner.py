@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from training_scans import blurred, ripples, training_scan
+from training_scans import ripples, training_scan
 
 from lsfm import scheme
 from lsfm.geometry.colour import colours_at
+from lsfm.geometry.images import blurred
 from lsfm.geometry.surface import Surface
 from lsfm.landmark.framing import (
     CLOSE_UP_PIXELS,

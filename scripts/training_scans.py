@@ -6,11 +6,11 @@ import numpy as np
 from scipy import ndimage
 
 from lsfm import scheme
+from lsfm.geometry.images import blurred
 from lsfm.geometry.measure import lengths, normalised
 from lsfm.geometry.procrustes import Similarity, procrustes
 from lsfm.geometry.surface import Surface
 from lsfm.mesh import Mesh
-from lsfm.register.flow import blurred
 from lsfm.simulate.head import EMOTIONS, Person, load_head
 from lsfm.simulate.paint import paint
 from lsfm.simulate.scanner import grid_mesh, head_centre, sweep

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import lsfm
 from lsfm.geometry.cholesky import solve_four, stored_factor
 from lsfm.geometry.cleaning import clean
-from lsfm.geometry.colour import sample_image
+from lsfm.geometry.images import sample_image
 from lsfm.geometry.laplacian import graph_laplacian
 from lsfm.geometry.measure import vertex_areas
 from lsfm.geometry.procrustes import procrustes, robust_procrustes

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lsfm.errors import RegistrationError
-from lsfm.geometry.cleaning import Cleaned, ring_offsets
-from lsfm.geometry.measure import dot_rows, lengths
+from lsfm.geometry.cleaning import Cleaned
+from lsfm.geometry.measure import dot_rows, lengths, ring_offsets
 from lsfm.geometry.procrustes import Similarity
 from lsfm.geometry.surface import Places, Surface
 from lsfm.jit import kernel

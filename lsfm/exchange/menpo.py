@@ -6,9 +6,9 @@ import numpy as np
 
 from lsfm.errors import LsfmError
 from lsfm.exchange.foreign import completed, linear_fields, principal_axes
+from lsfm.geometry.topology import split_at_seams
 from lsfm.io.meshes import as_mesh
 from lsfm.io.objects import is_foreign_mesh, menpo_pixels
-from lsfm.io.textures import split_at_seams
 from lsfm.mesh import Mesh, Texture
 from lsfm.model.morphable import MorphableModel
 

@@ -167,26 +167,3 @@ def _usable(triangles: np.ndarray, renumbered: np.ndarray) -> tuple[np.ndarray, 
             earlier[count], latest[min(a, b, c)] = latest[min(a, b, c)], count
             count += 1
     return kept[:count], source[:count]
-
-
-@kernel
-def ring_offsets(vertices: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the step from each vertex to the centre of its neighbours, and their spacing."""
-    offsets, spacing, count = (
-        np.zeros_like(vertices),
-        np.zeros(len(vertices)),
-        np.zeros(len(vertices)),
-    )
-    for t in range(len(triangles)):
-        for k in range(3):
-            v, a, b = triangles[t, k], triangles[t, k - 1], triangles[t, k - 2]
-            count[v] += 1
-            for axis in range(3):
-                offsets[v, axis] += (vertices[a, axis] + vertices[b, axis]) / 2 - vertices[v, axis]
-                spacing[v] += (vertices[a, axis] - vertices[b, axis]) ** 2
-    for v in range(len(vertices)):
-        share = 1 / max(count[v], 1.0)
-        spacing[v] = np.sqrt(spacing[v] * share)
-        for axis in range(3):
-            offsets[v, axis] *= share
-    return offsets, spacing

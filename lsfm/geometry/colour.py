@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from lsfm.geometry.images import sample_image
 from lsfm.geometry.measure import interpolate
 from lsfm.geometry.surface import Places
-from lsfm.jit import kernel
 from lsfm.mesh import Mesh
 
 
@@ -37,28 +37,3 @@ def vertex_colours(mesh: Mesh) -> np.ndarray | None:
     corner[mesh.triangles.ravel()] = np.arange(mesh.triangles.size)
     places = Places((corner // 3).astype(np.int32), np.eye(3)[corner % 3])
     return np.nan_to_num(colours_at(mesh, places), nan=0.5)
-
-
-@kernel
-def sample_image(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Interpolate an image, shape (height, width, d), at (column, row); its edges extend."""
-    height, width, depth = image.shape
-    result = np.full((len(pixels), depth), np.nan)
-    for i in range(len(pixels)):
-        if abs(pixels[i, 0]) + abs(pixels[i, 1]) < np.inf:  # fast math drops isfinite
-            x, y = (
-                min(max(pixels[i, 0], 0.0), width - 1.0),
-                min(max(pixels[i, 1], 0.0), height - 1.0),
-            )
-            left, top = int(x), int(y)
-            right, bottom, s, t = (
-                min(left + 1, width - 1),
-                min(top + 1, height - 1),
-                x - left,
-                y - top,
-            )
-            for k in range(depth):
-                above = (1 - s) * image[top, left, k] + s * image[top, right, k]
-                below = (1 - s) * image[bottom, left, k] + s * image[bottom, right, k]
-                result[i, k] = (1 - t) * above + t * below
-    return result

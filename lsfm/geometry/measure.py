@@ -1,4 +1,4 @@
-"""Normals, areas and interpolation on a triangle mesh."""
+"""Lengths, normals, areas, interpolation and even sampling, on points and triangles."""
 
 import numpy as np
 
@@ -126,3 +126,23 @@ def closeness(a: np.ndarray, b: np.ndarray, reach: float) -> np.ndarray:
     """Return the Gaussian kernel between two sets of points, shape (len(a), len(b)), in float32."""
     squared = dot_rows(a, a)[:, None] + dot_rows(b, b) - 2 * a @ b.T
     return np.exp(np.maximum(squared * (-1 / reach**2), -25).astype(np.float32))
+
+
+@kernel
+def ring_offsets(vertices: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the step from each vertex to the centre of its neighbours, and their spacing."""
+    offsets = np.zeros_like(vertices)
+    spacing, count = np.zeros(len(vertices)), np.zeros(len(vertices))
+    for t in range(len(triangles)):
+        for k in range(3):
+            v, a, b = triangles[t, k], triangles[t, k - 1], triangles[t, k - 2]
+            count[v] += 1
+            for axis in range(3):
+                offsets[v, axis] += (vertices[a, axis] + vertices[b, axis]) / 2 - vertices[v, axis]
+                spacing[v] += (vertices[a, axis] - vertices[b, axis]) ** 2
+    for v in range(len(vertices)):
+        share = 1 / max(count[v], 1.0)
+        spacing[v] = np.sqrt(spacing[v] * share)
+        for axis in range(3):
+            offsets[v, axis] *= share
+    return offsets, spacing

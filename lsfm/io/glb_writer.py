@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from lsfm.io.textures import png_bytes, split_at_seams
+from lsfm.geometry.topology import split_at_seams
+from lsfm.io.textures import png_bytes
 from lsfm.mesh import Mesh
 
 # Numbers from the glTF 2.0 specification.

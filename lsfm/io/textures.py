@@ -94,25 +94,6 @@ def png_bytes(image: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def split_at_seams(
-    triangles: np.ndarray, uv: np.ndarray, n_vertices: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Turn UVs per corner into UVs per vertex, by adding doubles after the last vertex.
-
-    Returns the old vertex of each new one, the new triangles, and the UVs, shape (n, 2).
-    """
-    corners, corner_uv = triangles.flatten(), np.nan_to_num(uv.reshape(-1, 2))
-    vertex_uv = np.zeros((n_vertices, 2))
-    vertex_uv[corners] = corner_uv
-    differs = (vertex_uv[corners] != corner_uv).any(axis=1)
-    doubles, which = np.unique(
-        np.column_stack([corners[differs], corner_uv[differs]]), axis=0, return_inverse=True
-    )
-    corners[differs] = n_vertices + which.ravel()
-    source = np.r_[np.arange(n_vertices), doubles[:, 0].astype(int)]
-    return source, corners.reshape(-1, 3), np.vstack([vertex_uv, doubles[:, 1:]])
-
-
 def textured(
     mesh: Mesh,
     uv: np.ndarray | None,

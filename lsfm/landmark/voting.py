@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lsfm.geometry.colour import sample_image
+from lsfm.geometry.images import sample_image
 from lsfm.geometry.measure import dot_rows, lengths, normalised
 from lsfm.render.view import View
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from lsfm.geometry.colour import sample_image
+from lsfm.geometry.images import blurred, pixel_grid, sample_image
 from lsfm.jit import kernel
 
 LEVELS, WARPS, ITERATIONS = 3, 4, 60
@@ -24,7 +24,7 @@ def optical_flow(reference: np.ndarray, moving: np.ndarray, attachment: float) -
     flow = None
     for level in reversed(range(LEVELS)):
         fixed, image = (_shrunk(x, 2**level) for x in (reference, moving))
-        pixels = np.indices(fixed.shape[:2])[::-1].reshape(2, -1).T.astype(float, order="C")
+        pixels = pixel_grid(fixed.shape[:2])
         flow = (
             np.zeros((*fixed.shape[:2], 2))
             if flow is None
@@ -39,16 +39,6 @@ def optical_flow(reference: np.ndarray, moving: np.ndarray, attachment: float) -
             flow = ndimage.median_filter(flow, (3, 3, 1))
     assert flow is not None
     return flow
-
-
-def blurred(image: np.ndarray, sigma: float) -> np.ndarray:
-    """Blur an image of shape (height, width, d) without spreading its NaN."""
-    known = np.isfinite(image)
-    total, weight = (
-        ndimage.gaussian_filter(x, (sigma, sigma, 0), truncate=2.5)
-        for x in (np.where(known, image, 0), known * 1.0)
-    )
-    return np.where(known, total / (weight + 1e-9), np.nan)
 
 
 def _shrunk(image: np.ndarray, step: int) -> np.ndarray:

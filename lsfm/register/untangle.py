@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from lsfm.geometry.cleaning import ring_offsets
-from lsfm.geometry.measure import area_vectors, dot_rows, normalised
+from lsfm.geometry.measure import area_vectors, dot_rows, normalised, ring_offsets
 from lsfm.geometry.topology import compact
 
 ROUNDS = 12

@@ -7,13 +7,13 @@ import numpy as np
 from lsfm import scheme
 from lsfm.deform.target import Target
 from lsfm.geometry.cleaning import clean
-from lsfm.geometry.colour import sample_image
+from lsfm.geometry.images import blurred, pixel_grid, sample_image
 from lsfm.geometry.measure import lengths
 from lsfm.geometry.surface import Places, Surface
 from lsfm.register import cylinder
 from lsfm.register.alignment import Alignment
 from lsfm.register.base import Fitted, Registration, TemplateLike
-from lsfm.register.flow import blurred, optical_flow
+from lsfm.register.flow import optical_flow
 from lsfm.register.prepared import PreparedTemplate
 from lsfm.render.unwrap import to_pixels, unwrap
 from lsfm.simulate.head import load_head
@@ -101,11 +101,8 @@ class UVOpticalFlow(UVThinPlateSpline):
             _detail(moving) * weights,
             self.attachment,
         )
-        rest = template.surface.vertices
-        return _from_pixels(
-            _pixels(cylinder.to_map(rest))
-            + sample_image(blurred(flow, 2), _pixels(cylinder.to_map(rest)))
-        )
+        pixels = _pixels(cylinder.to_map(template.surface.vertices))
+        return _from_pixels(pixels + sample_image(blurred(flow, 2), pixels))
 
 
 def _maps(surface: Surface, colours_at: Callable[[Places], np.ndarray]) -> np.ndarray:
@@ -137,8 +134,7 @@ def _detail(maps: np.ndarray) -> np.ndarray:
 
 
 def _warped(maps: np.ndarray, warp: Callable) -> np.ndarray:
-    pixels = np.indices(SIZE)[::-1].reshape(2, -1).T
-    return sample_image(maps, _pixels(warp(_from_pixels(pixels)))).reshape(maps.shape)
+    return sample_image(maps, _pixels(warp(_from_pixels(pixel_grid(SIZE))))).reshape(maps.shape)
 
 
 def _pixels(uv: np.ndarray) -> np.ndarray:
