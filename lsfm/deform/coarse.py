@@ -16,7 +16,7 @@ from scipy.linalg.lapack import spotrf, spotrs
 from lsfm.cache import Arrays
 from lsfm.deform import prior
 from lsfm.deform.hair import find_hair
-from lsfm.deform.target import Matches, Target, is_exposed
+from lsfm.deform.target import AGREES, Matches, Target, is_exposed
 from lsfm.errors import RegistrationError
 from lsfm.geometry.cleaning import Cleaned
 from lsfm.geometry.measure import dot_rows, lengths, spread_points, vertex_areas
@@ -30,7 +30,7 @@ REACH = 25.0  # surface further away than this is not the face
 # drop in squared Mahalanobis length that the units bring, goes through this range.
 RESTING_UNIT, FREE_UNIT = 0.05, 1.0
 EVIDENCE = (6.0, 13.0)
-MOST_UNIT = 1.3
+MOST_UNIT = 1.3  # times the full movement of a unit
 IGNORED = 1e6  # the variance of an observation that is missing
 
 
@@ -154,12 +154,8 @@ class CoarseFit:
         stages: Sequence[Stage],
     ) -> Bend:
         """Fit the target, given its landmarks (NaN if missing) and the noise of each, in mm."""
-        nodes, units, normals, n = (
-            self.arrays["nodes"],
-            self.arrays["units"],
-            self.normals,
-            len(self.normals),
-        )
+        nodes, units = self.arrays["nodes"], self.arrays["units"]
+        normals, n = self.normals, len(self.normals)
         known = np.isfinite(landmarks).all(axis=1)
         wanted = np.where(known[:, None], landmarks - nodes[n:], 0)
         mark_variance = np.where(known, landmark_noise**2, IGNORED)
@@ -177,7 +173,7 @@ class CoarseFit:
                 moved = smooth + np.tensordot(expression, units, 1)
                 matches = target.match(nodes[:n] + moved[:n], normals, REACH, hints)
                 hints = matches.places.triangle
-                usable = (matches.agreement > 0.5) & self.arrays["exposed"]
+                usable = (matches.agreement > AGREES) & self.arrays["exposed"]
                 # Hair says only that the head is no further out.
                 height = dot_rows(moved[:n], normals)
                 on_hair |= find_hair(self.arrays, matches, height, target)

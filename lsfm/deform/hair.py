@@ -11,11 +11,11 @@ from lsfm.deform.target import Matches, Target
 from lsfm.geometry.measure import closeness, lengths, normalised
 
 HAIRLINE = 36.0  # the lowest that hair starts above the eyes, in the middle of the forehead
-MIDDLE = np.array([0.0, -15.0, 20.0])
+MIDDLE = np.array([0.0, -15.0, 20.0])  # of the face, on the bundled head
 SKIN_TILT = 0.42  # radians between the normals of skin and template, beyond the scan's noise
 PATCH = 8.0  # mm over which odd samples must add up
-SKIN_BUMP = 0.9  # mm
-ODD_SHARE = 0.3
+SKIN_BUMP = 0.9  # mm above or below its neighbours, beyond which a sample is odd
+ODD_SHARE = 0.3  # of a patch, from which it is hair
 
 
 def may_be_hair(on_head: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from lsfm.cache import Arrays
 from lsfm.jit import kernel
 
-NEAREST = 14
+NEAREST = 14  # samples for each point: its own and about two rings around that
 
 
 def lift_arrays(samples: np.ndarray, points: np.ndarray) -> Arrays:

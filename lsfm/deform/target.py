@@ -14,6 +14,7 @@ from lsfm.jit import kernel
 STAND_OFF = 25.0  # rays at the scan start this far outside the template
 SHELL_DEPTH = 12.0  # a second sheet this close behind the first is an inner shell
 FRAGMENT_SHARE = 0.01  # of the template's area: smaller loose pieces are debris
+AGREES = 0.5  # normals more than 60 degrees apart are those of different parts
 SPIKE = 0.9  # a vertex higher above its neighbours than this times their spacing
 
 
@@ -147,11 +148,8 @@ def _relate(
     points: np.ndarray,
     point_normals: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    normals, gaps, agreement = (
-        np.zeros_like(points),
-        np.zeros(len(points)),
-        np.full(len(points), -1.0),
-    )
+    normals, gaps = np.zeros_like(points), np.zeros(len(points))
+    agreement = np.full(len(points), -1.0)
     for i in range(len(points)):
         t = triangle[i]
         if t < 0:

@@ -56,6 +56,8 @@ def write_model(path: PathLike, model: MorphableModel, format: str | None = None
 
     Parameters
     ----------
+    path : path
+    model : MorphableModel
     format : {"lsfm", "statismo", "mat", "glb"}, optional
         By default ``.statismo.h5``, ``.mat`` and ``.glb`` tell it, and any other name means lsfm's
         own, which alone holds everything. ``"statismo"`` and ``"mat"`` hold the shape model; a

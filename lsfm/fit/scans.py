@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from lsfm.deform.target import Target
+from lsfm.deform.target import AGREES, Target
 from lsfm.display import Displayed
 from lsfm.errors import LsfmError, RegistrationError
 from lsfm.geometry.measure import lengths, normalised, spread_points
@@ -27,8 +27,8 @@ from lsfm.units import millimetres, unit_of_face
 N_SAMPLES = 3000
 NOISE_SCHEDULE = (6.0, 3.0, 1.5, 0.8, *[0.3] * 6)  # working mm, but never below the misfit
 LANDMARK_DOUBT = 3.0  # neighbouring landmarks err together, so each says less than it seems
-REACH = 20.0
-LEAST_MATCHED = 0.25
+REACH = 20.0  # working mm: surface further away is not the face
+LEAST_MATCHED = 0.25  # the share of the samples that must lie on the scan
 SIMPLE_SHARE = 0.995  # of the variance, as in Booth et al.
 
 
@@ -123,7 +123,13 @@ class ScanFitter(Estimator):
 
 
 def fit_scan(model: MorphableModel, mesh: Mesh, *, method: str = "robust") -> ScanFit:
-    """Fit a model to a raw scan in any pose and unit; see `ScanFitter`."""
+    """Fit a model to a raw scan in any pose and unit; see `ScanFitter`.
+
+    Returns
+    -------
+    ScanFit
+        With its mesh in the scan's frame and unit, and coefficients in standard deviations.
+    """
     return ScanFitter(model, method=method)(mesh)
 
 
@@ -175,7 +181,7 @@ def _robust_fit(
         # The scan's own normals are noisy, and steps along them would not slide over the skin.
         normals = normalised(np.cross(points[-2 * n : -n], points[-n:]))
         matches = target.match(pose(points[:n]), normals @ pose.rotation.T, REACH, hints)
-        hints, matched = matches.places.triangle, matches.agreement > 0.5
+        hints, matched = matches.places.triangle, matches.agreement > AGREES
         if matched.mean() < LEAST_MATCHED:
             raise RegistrationError(f"only {matched.mean():.0%} of the model lies on the scan")
         gap, noise = matches.gap / pose.scale, least_noise

@@ -143,9 +143,8 @@ def _cone_volumes(
 @kernel
 def _usable(triangles: np.ndarray, renumbered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     kept, source = np.empty_like(triangles), np.empty(len(triangles), np.int32)
-    latest = np.full(
-        len(renumbered), -1, np.int32
-    )  # a chain of the kept triangles at each lowest corner
+    # The kept triangles form a chain at each lowest corner.
+    latest = np.full(len(renumbered), -1, np.int32)
     earlier = np.empty(len(triangles), np.int32)
     count = 0
     for t in range(len(triangles)):

@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable
 
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "?"}
-SAMPLE_LENGTH = 1 << 16
+SAMPLE_LENGTH = 1 << 16  # characters by which the marks are compared
 
 Rows = list[list[str]]
 

@@ -75,7 +75,13 @@ def read_landmarks(path: PathLike) -> np.ndarray:
 
 
 def read_specimens(path: PathLike) -> dict[str, np.ndarray]:
-    """Read a TPS file of many specimens, as a mapping from ID to points; see `read_landmarks`."""
+    """Read a TPS file of many specimens.
+
+    Returns
+    -------
+    dict of str to ndarray, each of shape (k, 3) or (k, 2)
+        By ID, times the file's ``SCALE``. A missing point is a row of NaN.
+    """
     with reading(Path(path), ".tps", MAX_FILE_BYTES):
         specimens = parse_specimens(_text(Path(path)))
         return {id: _with_gaps_as_nan(points) for id, points in specimens.items()}

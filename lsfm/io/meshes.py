@@ -175,6 +175,12 @@ def write_mesh(path: PathLike, mesh: Mesh) -> None:
     GLB holds a texture itself. OBJ puts it beside itself, as ``NAME.mtl`` and ``NAME_texture.png``,
     with a number added if another file has that name. PLY turns it into colours per vertex, and
     is alone in holding `observed`. STL and OFF hold no colour.
+
+    Parameters
+    ----------
+    path : path
+    mesh : Mesh
+        Its vertices are written as they are, in their own unit.
     """
     for file, content in mesh_files(path, mesh).items():
         write_whole(file, content)

@@ -7,6 +7,8 @@ import numpy as np
 from lsfm.errors import ReadError
 from lsfm.io import scanning
 
+MOST_SHARE = 1.5  # colours from 0 to 1 may overshoot; above this they run to 255
+
 
 def padded(text: bytes) -> bytes:
     """Return text as the scanners need it."""
@@ -48,7 +50,7 @@ def row_colours(fields: np.ndarray) -> np.ndarray | None:
     if fields.shape[1] < 3 or not np.isfinite(fields[:, 2]).any() or np.nanmin(fields) < 0:
         return None
     colours = np.where(np.isnan(fields), np.nanmean(fields, axis=0), fields)
-    return np.minimum(colours / (255 if colours.max() > 1.5 else 1), 1)
+    return np.minimum(colours / (255 if colours.max() > MOST_SHARE else 1), 1)
 
 
 def line_fields(values: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from lsfm.io.limits import checked_indices
 from lsfm.io.parts import Part, joined
 from lsfm.io.textures import rgb_pixels
 from lsfm.mesh import Mesh, Texture
+from lsfm.scheme import N_LANDMARKS
 
 
 def _library(thing: Any) -> str | None:
@@ -96,8 +97,8 @@ def _from_menpo(shape: Any) -> Mesh:
         uv = shape.tcoords.points[shape.trilist]
         texture = Texture((image,), uv, np.zeros(len(uv), int))
     groups = list(shape.landmarks.values()) if shape.has_landmarks else []
-    # Several groups do not say which is meant, but lsfm's own scheme has 68 points.
-    groups = groups if len(groups) == 1 else [group for group in groups if group.n_points == 68]
+    if len(groups) > 1:  # nothing says which is meant, so take that of lsfm's own scheme
+        groups = [group for group in groups if group.n_points == N_LANDMARKS]
     landmarks = groups[0].points if len(groups) == 1 else None
     mesh = Mesh(shape.points, triangles, colours, texture=texture, landmarks=landmarks)
     if landmarks is None and shape.has_landmarks:

@@ -17,9 +17,8 @@ from lsfm.mesh import Mesh
 
 GAP = rb"(?:\s|#[^\n\r]*+)*+"
 OFF_HEADER = re.compile(GAP + rb"(ST)?(C)?(N)?(C)?OFF" + GAP + rb"(\d+)\s+(\d+)[^\n\r]*")
-XYZ_HEADER = re.compile(
-    rb"(?:\s*+(?:(?!(?i:nan))[^-+.\d\s][^\n\r]*+|\d++[ \t]*+(?=[\n\r])))*+"
-)  # names, or a count
+# Lines of names, or with only a count.
+XYZ_HEADER = re.compile(rb"(?:\s*+(?:(?!(?i:nan))[^-+.\d\s][^\n\r]*+|\d++[ \t]*+(?=[\n\r])))*+")
 
 
 def read_off(path: Path, companions: Companions) -> Mesh:

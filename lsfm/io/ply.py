@@ -15,7 +15,7 @@ import numpy as np
 from lsfm.errors import ReadError
 from lsfm.geometry.topology import fan_triangles
 from lsfm.io.limits import check_counts, checked_indices
-from lsfm.io.numbers import all_numbers, padded, whole_number
+from lsfm.io.numbers import MOST_SHARE, all_numbers, padded, whole_number
 from lsfm.io.textures import Companions, textured
 from lsfm.mesh import Mesh
 
@@ -51,7 +51,7 @@ class _Element:
 
 def read_ply(path: Path, companions: Companions) -> Mesh:
     """Read a PLY file, in ASCII or either byte order."""
-    elements, image_names = _read_elements(path.read_bytes())
+    elements, image_names = _read_elements(path.read_bytes().removeprefix(codecs.BOM_UTF8))
     vertex, face = (elements.get(name, _Element(name, 0)) for name in ("vertex", "face"))
     vertices = vertex.columns(("x", "y", "z"))
     if vertices is None:
@@ -60,7 +60,7 @@ def read_ply(path: Path, companions: Companions) -> Mesh:
     if colours is not None:
         kind = next(np.dtype(vertex.types[n[0]]) for n in COLOUR_NAMES if n[0] in vertex.types)
         most = np.nan_to_num(colours).max()
-        full = 65535 if most > 255 else 255 if kind.kind in "iu" or most > 1.5 else 1
+        full = 65535 if most > 255 else 255 if kind.kind in "iu" or most > MOST_SHARE else 1
         colours = np.clip(colours.astype(np.float32) / np.float32(full), 0, 1)
     observed = vertex.values.get("observed")
     key = next((name for name in ("vertex_indices", "vertex_index") if name in face.lengths), None)
@@ -92,7 +92,7 @@ def read_ply(path: Path, companions: Companions) -> Mesh:
 
 def _read_elements(data: bytes) -> tuple[dict[str, _Element], list[str]]:
     end = re.search(rb"end_header[ \t]*(\r\n|\n|\r)", data[: 1 << 20])
-    if not re.match(rb"(\xef\xbb\xbf)?\s*ply\s", data[:64], re.IGNORECASE) or end is None:
+    if not re.match(rb"\s*ply\s", data[:64], re.IGNORECASE) or end is None:
         raise ReadError("it has no PLY header")
     elements: list[_Element] = []
     image_names, form = [], ""
@@ -118,9 +118,7 @@ def _read_elements(data: bytes) -> tuple[dict[str, _Element], list[str]]:
     check_counts(claimed.get("vertex", 0), claimed.get("face", 0))
     body = memoryview(data)[end.end() :]
     if form == "ascii":
-        body = all_numbers(padded(data), end.end() - 3 * data.startswith(codecs.BOM_UTF8))[
-            0
-        ].data.cast("B")
+        body = all_numbers(padded(data), end.end())[0].data.cast("B")
     for element in elements:
         if element.count and element.types:
             body = body[_read_rows(element, body, form) :]
@@ -166,9 +164,8 @@ def _read_rows(element: _Element, body: memoryview, form: str) -> int:
     for name in element.types:
         element.values[name] = np.concatenate([rows[name].reshape(-1) for rows in runs])
     for name in element.length_types:
-        element.lengths[name] = np.concatenate([rows[f"{name} length"] for rows in runs]).astype(
-            int
-        )
+        lengths = np.concatenate([rows[f"{name} length"] for rows in runs])
+        element.lengths[name] = lengths.astype(int)
     return offset
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from lsfm.errors import ReadError
 from lsfm.geometry.topology import fan_triangles
 from lsfm.io.limits import check_counts, checked_indices
-from lsfm.io.numbers import line_fields, padded, some_numbers, whole_number
+from lsfm.io.numbers import MOST_SHARE, line_fields, padded, some_numbers, whole_number
 from lsfm.io.scanning import list_starts
 from lsfm.io.textures import Companions, textured
 from lsfm.mesh import Mesh
@@ -45,7 +45,7 @@ class PolyData:
     def offer_colours(self, name: str, values: np.ndarray, kind: str) -> None:
         """Take an array at the points for their colours, if it looks like that."""
         if values.shape[1] in (3, 4) and (kind == "u1" or name.lower() in COLOUR_ARRAYS):
-            full = 255 if kind == "u1" or values.max(initial=0) > 1.5 else 1
+            full = 255 if kind == "u1" or values.max(initial=0) > MOST_SHARE else 1
             self.colours = np.clip(values[:, :3] / full, 0, 1)
 
     def triangles(self) -> np.ndarray:

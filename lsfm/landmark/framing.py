@@ -10,6 +10,7 @@ from lsfm.geometry.procrustes import Similarity
 from lsfm.render.camera import Camera, turn
 from lsfm.render.view import View
 
+# The bundled predictor and networks were trained on this framing; a change needs them retrained.
 FACE_CENTRE = np.array([0.0, -32.0, 12.0])
 PORTRAIT_SPAN = 230.0
 PORTRAIT_PIXELS = 192

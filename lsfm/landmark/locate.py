@@ -9,6 +9,7 @@ from lsfm import scheme
 from lsfm.cache import Arrays, cached_arrays
 from lsfm.deform.coarse import CoarseFit, Stage, coarse_arrays
 from lsfm.deform.face import face_arrays
+from lsfm.deform.target import AGREES
 from lsfm.errors import RegistrationError
 from lsfm.geometry.cleaning import Cleaned, clean
 from lsfm.geometry.measure import lengths
@@ -35,7 +36,7 @@ CLOSE_UPS = ((0, 3), (-15, -3), (15, -3), (0, -11))
 # What a face passes easily and anything else does not; lengths in working millimetres.
 LEAST_NOSE = 4.0  # the tip stands this far before the eye and mouth corners; behind, in a mould
 MOST_DOUBT = 4.2  # median width of the refiner's heat maps, in pixels
-MOST_STRAIN = 1.0
+MOST_STRAIN = 1.0  # see `Bend.strain`
 SHARP = 2.6  # the width of a heat map that is sure of its point, in pixels
 BEND_SHARE = 0.8  # the bent face weighs each point against its neighbours and the surface
 LEAST_COVER = 0.45  # share of the middle of the face that has surface
@@ -167,7 +168,7 @@ def _complete(
     noise = 1 / (np.r_[confidence, ear_confidence] + 1e-3)
     noise[scheme.CHIN] *= 3
     bend = fit(target, np.vstack([points, to_head(ears)]), noise, [Stage(4, 2), Stage(1.2, 3)])
-    covered = (bend.matches.agreement > 0.5) & (np.abs(bend.matches.gap) < 3)
+    covered = (bend.matches.agreement > AGREES) & (np.abs(bend.matches.gap) < 3)
     middle = lengths(fit.samples - face_landmarks()[scheme.NOSE_TIP]) < 60
     if covered[middle].mean() < LEAST_COVER or bend.strain > MOST_STRAIN:
         return None

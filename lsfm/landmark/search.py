@@ -12,6 +12,7 @@ from lsfm.geometry.cleaning import Cleaned
 from lsfm.geometry.measure import lengths, normalised, sphere_directions
 from lsfm.geometry.procrustes import Similarity
 from lsfm.geometry.surface import Surface
+from lsfm.io.files import replacing
 from lsfm.landmark.framing import FACE_BOX_SPAN, FACE_CENTRE
 from lsfm.render.camera import Camera, turn
 from lsfm.render.view import LIGHT_FROM_ABOVE, View
@@ -20,7 +21,9 @@ ROLLS = (0, 180, 90, 270, 45, 225, 135, 315)
 # dlib finds faces of 80 pixels or more, so a bust needs a larger picture than a head does.
 HEAD_PIXELS, BUST_PIXELS = 160, 352
 LEAST_SCORE = -0.35  # lenient: every find is checked in 3D afterwards
-N_DIRECTIONS = 26
+N_DIRECTIONS = 26  # about 40 degrees apart
+OPEN = 0.15  # a closed surface's normals cancel; a longer mean than this points to a front
+RADII_IN_VIEW = 2.1  # the width of a picture of a whole scan
 
 
 def bounds(scan: Cleaned) -> tuple[np.ndarray, float, np.ndarray]:
@@ -42,7 +45,7 @@ def candidates(scan: Cleaned) -> Iterator[list[Similarity]]:
     """Yield the frames of the possible faces in each picture, likeliest poses first."""
     centre, radius, mean_normal = bounds(scan)
     ahead = np.array([0.0, 0, 1])
-    is_open = lengths(mean_normal) > 0.15  # then it was scanned from the front
+    is_open = lengths(mean_normal) > OPEN
     front = [normalised(mean_normal)] if is_open else []
     around = sphere_directions(N_DIRECTIONS)
     around = around[np.argsort(-around @ (mean_normal if is_open else ahead))]
@@ -59,7 +62,7 @@ def candidates(scan: Cleaned) -> Iterator[list[Similarity]]:
     ]
     for pixels, direction, rolls in plan:
         yaw, pitch = np.degrees([np.arctan2(direction[0], direction[2]), np.arcsin(direction[1])])
-        view = View(scan.surface, Camera(turn(yaw, pitch), centre, 2.1 * radius, pixels))
+        view = View(scan.surface, Camera(turn(yaw, pitch), centre, RADII_IN_VIEW * radius, pixels))
         for roll in rolls:
             if frames := _faces_in(view, roll):
                 yield frames
@@ -111,8 +114,6 @@ def face_detector() -> Any:
     """Return dlib's HOG face detector. Unpacking it takes half a second, so a copy is cached."""
     import dlib
 
-    from lsfm.io.files import replacing
-
     path = cache_folder() / f"hog-{dlib.__version__}.dat"
     if path.is_file():
         return dlib.fhog_object_detector(str(path))
@@ -126,6 +127,7 @@ def six_sides(surface: Surface, centre: np.ndarray, radius: float) -> np.ndarray
     """Return a picture of a scan along each of its axes, as RGB of uint8."""
     sides = [(0, 0), (90, 0), (180, 0), (270, 0), (0, 90), (0, -90)]
     tiles = [
-        View(surface, Camera(turn(*side), centre, 2.1 * radius, 200)).shaded() for side in sides
+        View(surface, Camera(turn(*side), centre, RADII_IN_VIEW * radius, 200)).shaded()
+        for side in sides
     ]
     return np.dstack([np.block([tiles[:3], tiles[3:]])] * 3)

@@ -11,7 +11,7 @@ from lsfm.model.builders import ModelBuilder, Statistics
 from lsfm.model.pca import gram_matrix
 from lsfm.model.rows import blocks
 
-BATCH = 256
+BATCH = 256  # faces between two updates of the atoms
 LEFT_OUT = 1e-4  # at most this share of a typical squared deviation lies outside the span
 SWEEPS = 25  # of coordinate descent, from each face's last code
 

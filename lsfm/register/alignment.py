@@ -1,6 +1,6 @@
 """The first alignment of a scan to the template, by landmarks or without any."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -82,12 +82,7 @@ def align(template: PreparedTemplate, scan: Cleaned) -> Alignment:
     known = np.isfinite(landmarks).all(axis=1)
     if scan.mesh.landmarks is None:
         return Alignment(_closest_point_alignment(template, scan), landmarks, noise)
-    spread: Any = (
-        np.linalg.svd(landmarks[known] - landmarks[known].mean(axis=0), compute_uv=False)
-        if known.any()
-        else []
-    )
-    if known.sum() < 3 or spread[1] <= 1e-3 * spread[0]:
+    if known.sum() < 3 or _is_line(landmarks[known]):
         raise RegistrationError(
             f"{known.sum()} landmarks are present; 3 are needed, not on one line"
         )
@@ -98,6 +93,11 @@ def align(template: PreparedTemplate, scan: Cleaned) -> Alignment:
             raise RegistrationError(f"{fault}; they seem to be in another order")
     frame = robust_procrustes(landmarks, template.landmarks, 1 / np.maximum(noise, 1.5) ** 2)
     return Alignment(frame, frame(landmarks), noise)
+
+
+def _is_line(points: np.ndarray) -> bool:
+    spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    return bool(spread[1] <= 1e-3 * spread[0])
 
 
 def _paired(template: PreparedTemplate, mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:

@@ -15,7 +15,7 @@ from lsfm.register.prepared import PreparedTemplate
 
 AXIS_Z = -65.0  # the axis is upright, and passes between the ears
 NOMINAL_RADIUS = 80.0  # turns an angle into about the millimetres that it spans on the skin
-OUTSIDE = 140.0
+OUTSIDE = 140.0  # rays start this far from the axis, clear of any nose
 
 
 def to_cylinder(points: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import Delaunay
 
 from lsfm import scheme
-from lsfm.deform.target import Target
+from lsfm.deform.target import AGREES, Target
 from lsfm.errors import LsfmError
 from lsfm.geometry.measure import dot_rows, lengths, normalised, vertex_normals
 from lsfm.geometry.surface import Surface
@@ -22,7 +22,7 @@ from lsfm.register.prepared import PreparedTemplate
 SHORTENING_ROUNDS = 60
 BRIDGED = 8.0  # working mm: with no surface this near, a path runs straight across the hole
 FLATTEST = 0.08  # regions thinner than this, for their length, are slivers on the outline
-COVERED = 2.0
+COVERED = 2.0  # working mm: a vertex further from the regions lies outside them
 
 
 class Partition(NamedTuple):
@@ -96,13 +96,8 @@ class Partition(NamedTuple):
         along = (column / row)[:, None]
         line = (1 - along) * points[self.grid[:, row, 0]] + along * points[self.grid[:, row, row]]
         base = points[self.grid[:, -1]]
-        bow = (
-            base[:, np.round(along[:, 0] * steps).astype(int)]
-            - np.linspace(base[:, 0], base[:, -1], steps + 1, axis=1)[
-                :, np.round(along[:, 0] * steps).astype(int)
-            ]
-        )
-        line += (row[:, None] / steps) ** 2 * bow
+        bow = base - np.linspace(base[:, 0], base[:, -1], steps + 1, axis=1)
+        line += (row[:, None] / steps) ** 2 * bow[:, np.round(along[:, 0] * steps).astype(int)]
         points[self.grid[:, row, column].ravel()] = _onto(surface, line.reshape(-1, 3))
         return points
 
@@ -179,7 +174,7 @@ class GeodesicResampler(Registration):
                 points, vertex_normals(points, template.surface.triangles), reach, hints
             )
             hints, laid = matches.places.triangle, points + matches.normal * matches.gap[:, None]
-            points = cylinder.filled_in(template, laid, matches.agreement > 0.5)
+            points = cylinder.filled_in(template, laid, matches.agreement > AGREES)
         return Fitted(points, hints)
 
     def _partition(

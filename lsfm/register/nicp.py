@@ -15,7 +15,7 @@ from lsfm.register.lips import lip_arrays, mend_lips
 from lsfm.register.prepared import PreparedTemplate
 
 N_SAMPLES = 1000
-CLOSING = 0.4  # of the blink unit
+CLOSING = 0.4  # of the blink unit: beyond this the lids count as shut
 STAGES = (Stage(3.0, 3), Stage(0.6, 3))
 
 

@@ -10,6 +10,8 @@ from lsfm.jit import kernel
 from lsfm.register.prepared import PreparedTemplate
 from lsfm.template import face_landmarks
 
+# Many scans end at the brows or cheeks, so what lies this near the nose counts most; working mm.
+MIDDLE_REACH = 70.0
 # Each fault, at the level at which it alone fails a scan, and the words for it.
 LIMITS = {
     "missing": (0.6, "only {coverage:.0%} of the template lies on the scan"),
@@ -36,23 +38,12 @@ def judge(
     ``quality`` is 1 for a perfect fit and falls to 0 where a scan fails.
     """
     coverage = float(template.areas @ observed / template.areas.sum())
-    importance = np.ones(
-        len(template.probes)
-    )  # many scans end at the brows or cheeks, so the middle of a face counts most
+    importance = np.ones(len(template.probes))
     if template.is_face:
-        importance = np.exp(
-            -(
-                (
-                    lengths(
-                        template.surface.vertices[template.probes]
-                        - face_landmarks()[scheme.NOSE_TIP]
-                    )
-                    / 70
-                )
-                ** 2
-            )
-        )
+        offsets = template.surface.vertices[template.probes] - face_landmarks()[scheme.NOSE_TIP]
+        importance = np.exp(-((lengths(offsets) / MIDDLE_REACH) ** 2))
     misfit = lengths(landmark_offsets)
+    misfit = misfit[np.isfinite(misfit)]
     figures = {
         "coverage": coverage,
         "missing": 1 - float(np.average(observed[template.probes], weights=importance)),
@@ -61,9 +52,7 @@ def judge(
             vertices[template.probes], normals[template.probes], importance
         ),
         "distortion": _distortion(template.surface.vertices, vertices, template.surface.triangles),
-        "landmark_misfit": float(np.median(misfit[np.isfinite(misfit)]))
-        if np.isfinite(misfit).any()
-        else 0.0,
+        "landmark_misfit": float(np.median(misfit)) if len(misfit) else 0.0,
     }
     shares = {
         name: np.nan_to_num(figures[name] / limit, nan=9) for name, (limit, _) in LIMITS.items()
@@ -92,8 +81,6 @@ def _distortion(before: np.ndarray, after: np.ndarray, triangles: np.ndarray) ->
             for axis in range(3):
                 old += (before[a, axis] - before[b, axis]) ** 2
                 new += (after[a, axis] - after[b, axis]) ** 2
-            ratio = (new - old) / (
-                new + old + 1e-30
-            )  # close to the log of the stretch, but bounded
+            ratio = (new - old) / (new + old + 1e-30)  # near the log of the stretch, but bounded
             total, weight = total + old * ratio * ratio, weight + old
     return np.sqrt(total / weight)

@@ -12,7 +12,7 @@ from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import centroid_size
 from lsfm.geometry.surface import Surface
 from lsfm.landmark.framing import FACE_CENTRE
-from lsfm.landmark.search import bounds
+from lsfm.landmark.search import OPEN, RADII_IN_VIEW, bounds
 from lsfm.mesh import Mesh
 from lsfm.render.camera import Camera, turn
 from lsfm.render.view import View
@@ -44,9 +44,9 @@ def camera_on(mesh: Mesh, yaw: float = 0, pixels: int = PIXELS, zoom: float = 1)
     except LsfmError:  # a few bare points
         centre, normal = mesh.vertices.mean(axis=0), np.zeros(3)
         radius = float(lengths(mesh.vertices - centre).max()) or 1.0
-    x, y, z = normal if lengths(normal) > 0.15 else (0, 0, 1)
+    x, y, z = normal if lengths(normal) > OPEN else (0, 0, 1)
     facing = turn(yaw + np.degrees(np.arctan2(x, z)), np.degrees(np.arctan2(y, np.hypot(x, z))))
-    return Camera(facing, centre, 2.1 * radius / zoom, pixels)
+    return Camera(facing, centre, RADII_IN_VIEW * radius / zoom, pixels)
 
 
 def lit(view: View, colours: np.ndarray | None = None, relief: float = 0.8) -> np.ndarray:
