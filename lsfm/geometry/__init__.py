@@ -1,1 +1,1 @@
-"""Algorithms on plain arrays of points and triangles."""
+"""Algorithms on points, triangles and images, which know nothing of faces or files."""
