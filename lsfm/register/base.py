@@ -36,13 +36,12 @@ class Fitted(NamedTuple):
     trusted: np.ndarray | None = None  # False where the method chose to ignore the scan
 
 
-def load_template(template: TemplateLike) -> Mesh:
+def load_template(template: Any) -> Mesh:
     """Return a bundled template by its resolution, or a mesh or a model's mean, even by path."""
     if hasattr(template, "components"):
-        model: Any = template
-        is_whole = model.landmarks is not None and np.isfinite(model.landmarks).all()
-        landmarks = model.landmarks if is_whole else None
-        return Mesh(model.mean, model.triangles, landmarks=landmarks, unit=model.unit)
+        is_whole = template.landmarks is not None and np.isfinite(template.landmarks).all()
+        landmarks = template.landmarks if is_whole else None
+        return Mesh(template.mean, template.triangles, landmarks=landmarks, unit=template.unit)
     if not isinstance(template, str | os.PathLike):
         return as_mesh(template)
     if template in RESOLUTIONS:
