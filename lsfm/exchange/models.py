@@ -40,7 +40,7 @@ def load_model(path: PathLike) -> MorphableModel:
             check_claims(file)
             if "model/pcaBasis" in file or "shape/model/pcaBasis" in file:
                 return read_statismo(file)
-    return storage.load_model(path)
+            return storage.read_model(file)
 
 
 def model_format(path: PathLike, format: str | None = None) -> str:

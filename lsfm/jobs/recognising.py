@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from lsfm.errors import LsfmError
+from lsfm.errors import LsfmError, warn_naming
 from lsfm.figures.canvas import panels, png_bytes
 from lsfm.io.files import PathLike
 from lsfm.io.tables import csv_bytes
@@ -22,7 +21,6 @@ from lsfm.photo.verification import FaceVerifier, VerificationScores
 from lsfm.pipeline.outcome import Outcome
 from lsfm.pipeline.run_folder import RunFolder
 
-logger = logging.getLogger("lsfm")
 TABLE = "photos.csv"
 
 
@@ -117,10 +115,7 @@ def recognise_labels(
         lacking = [str(photo.id) for photo in photos if label_of(photo, needed) is None]
         if len(lacking) == len(photos):
             raise LsfmError(f"no photo has a value in a column {needed!r} of the metadata")
-        if lacking:
-            logger.warning(
-                "%d photos have no %s: %s", len(lacking), needed, ", ".join(lacking[:20])
-            )
+        warn_naming(lacking, f"photos have no {needed}")
         photos = [photo for photo in photos if label_of(photo, needed) is not None]
     kind = EmotionRecogniser if column else ActionUnitDetector
 

@@ -2,13 +2,12 @@
 
 import json
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from lsfm.errors import LsfmError, ReadError
+from lsfm.errors import ReadError
 from lsfm.io.files import PathLike, replacing
 from lsfm.model.design import Design
 from lsfm.model.linear import LinearModel
@@ -37,34 +36,19 @@ def save_model(model: MorphableModel, path: PathLike) -> None:
             group.attrs.update(name=name, unit=member.unit)
 
 
-def load_model(path: PathLike) -> MorphableModel:
-    """Read a model that `MorphableModel.save` or ``lsfm build`` wrote.
-
-    Raises
-    ------
-    ReadError
-        If the file is missing, damaged, no model, or from a newer lsfm.
-    """
-    try:
-        if not Path(path).is_file():
-            raise ReadError("there is no such file")
-        with h5py.File(path, "r") as file:
-            if file.attrs.get("format") != FORMAT:
-                raise ReadError("it is not an lsfm model")
-            if (version := file.attrs["version"]) > VERSION:
-                raise ReadError(
-                    f"it has format version {version}, and this lsfm reads up to {VERSION}; "
-                    "upgrade lsfm"
-                )
-            if "groups" not in file:
-                return MorphableModel(**_read_model(file))
-            members = (file[f"groups/{index}"] for index in range(len(file["groups"])))
-            groups = {str(g.attrs["name"]): MorphableModel(**_read_model(g)) for g in members}
-            return MixtureModel(**_read_model(file), groups=groups)
-    except (OSError, KeyError) as error:
-        raise ReadError(f"cannot read {path}: it is not a whole model file ({error})") from None
-    except LsfmError as error:
-        raise ReadError(f"cannot read {path}: {error}") from None
+def read_model(file: h5py.File) -> MorphableModel:
+    """Return the model in an open file that `save_model` wrote."""
+    if file.attrs.get("format") != FORMAT:
+        raise ReadError("it is not an lsfm model")
+    if (version := file.attrs["version"]) > VERSION:
+        raise ReadError(
+            f"it has format version {version}, and this lsfm reads up to {VERSION}; upgrade lsfm"
+        )
+    if "groups" not in file:
+        return MorphableModel(**_read_model(file))
+    members = (file[f"groups/{index}"] for index in range(len(file["groups"])))
+    groups = {str(g.attrs["name"]): MorphableModel(**_read_model(g)) for g in members}
+    return MixtureModel(**_read_model(file), groups=groups)
 
 
 def _write_model(group: h5py.Group, model: MorphableModel) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lsfm.geometry.colour import sample_image
+from lsfm.geometry.images import sample_image
 
 
 class Window(NamedTuple):

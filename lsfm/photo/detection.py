@@ -9,7 +9,7 @@ import numpy as np
 from lsfm import scheme
 from lsfm.errors import LsfmError, NoFaceError
 from lsfm.io.files import PathLike
-from lsfm.landmark.detectors import DEBIAN_PHOTO_PREDICTOR, DlibDetector, _load
+from lsfm.landmark.detectors import DEBIAN_PHOTO_PREDICTOR, DlibDetector
 from lsfm.landmark.search import face_detector
 from lsfm.photo.crops import Window, cut_out
 from lsfm.photo.images import Photo
@@ -31,7 +31,7 @@ def load_predictor(path: PathLike | None) -> Any:
         raise LsfmError(
             f"{error}. Name it with --predictor or $LSFM_PREDICTOR, or give landmarks instead"
         ) from None
-    return _load(str(file), file.stat().st_mtime_ns)
+    return DlibDetector(file).load()
 
 
 def with_landmarks(photo: Photo, predictor: PathLike | None) -> Photo:

@@ -45,7 +45,7 @@ def read_photos(
     if metadata is not None:
         table = read_metadata(metadata)
         table.warn_of_unmatched([str(photo.id) for photo in photos])
-        rows = (table.rows.get(table.key_of(str(photo.id)) or "", {}) for photo in photos)
+        rows = (table.row_of(str(photo.id)) for photo in photos)
         photos = [replace(photo, metadata=row) for photo, row in zip(photos, rows)]
     return photos
 
@@ -73,8 +73,8 @@ def matched(first: Sequence[Photo], second: Sequence[Photo]) -> tuple[list[Photo
         a, b = ({key(str(p.id).casefold()): p for p in group} for group in (first, second))
         common = sorted(a.keys() & b.keys())
         if common and (len(a), len(b)) == (len(first), len(second)):
-            if alone := [str(p.id) for k, p in (a | b).items() if k not in common]:
-                logger.warning("%d photos have no partner: %s", len(alone), ", ".join(alone[:20]))
+            alone = [str(p.id) for k, p in (a | b).items() if k not in common]
+            warn_naming(alone, "photos have no partner")
             return [a[name] for name in common], [b[name] for name in common]
     raise LsfmError("cannot tell which photos show one person; name them alike in both folders")
 

@@ -16,7 +16,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 from lsfm import scheme
 from lsfm.errors import LsfmError
 from lsfm.geometry.measure import closeness, dot_rows, normalised
-from lsfm.geometry.procrustes import nearest_rotation
+from lsfm.geometry.procrustes import Similarity
 from lsfm.photo.affine import first_camera, pose_of
 from lsfm.photo.points import present_rows
 from lsfm.photo.rig import Modes, Result, Rig
@@ -130,10 +130,7 @@ class _View:
         return view
 
     def advance(self, step: np.ndarray) -> None:
-        x, y, z = step[:3]
-        self.rotation = (
-            nearest_rotation(np.array([[1, -z, y], [z, 1, -x], [-y, x, 1]])) @ self.rotation
-        )
+        self.rotation = Similarity.of_step(np.r_[step[:3], np.zeros(4)]).rotation @ self.rotation
         self.shift = self.shift + step[3:5]
         self.zoom *= np.exp(step[5])
         self.nearness = min(

@@ -164,8 +164,9 @@ class Rig:
         return rows
 
     def _fields(self, part: LinearModel, triangles: np.ndarray, places: Places) -> np.ndarray:
-        corners = part.components[:, triangles[places.triangle]]
-        moves = np.einsum("pc,kpcd->pdk", places.weights, corners) * np.sqrt(part.variances)
+        moves = places.carry(part.components, triangles).transpose(1, 2, 0) * np.sqrt(
+            part.variances
+        )
         return self.upright.scale * self.upright.rotation @ moves
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from lsfm import scheme
-from lsfm.geometry.colour import sample_image
+from lsfm.geometry.images import sample_image
 from lsfm.geometry.measure import interpolate, normalised
 from lsfm.geometry.surface import Surface
 from lsfm.mesh import Mesh

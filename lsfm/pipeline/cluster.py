@@ -28,7 +28,7 @@ from lsfm.pipeline.task import Product, Task, Worker, explained
 try:
     import distributed
 except ImportError:
-    raise LsfmError('a cluster needs Dask: pip install "lsfm[cluster]"') from None
+    raise LsfmError("a cluster needs Dask: install lsfm with its cluster extra") from None
 
 logger = logging.getLogger("lsfm")
 TASKS_PER_THREAD = 2  # one at work, and one on its way

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lsfm.cache import digest
-from lsfm.errors import LsfmError
+from lsfm.errors import LsfmError, warn_naming
 from lsfm.io.files import PathLike
 from lsfm.io.landmarks import find_landmark_files
 from lsfm.io.meshes import MeshFile, MeshFolder, as_mesh, read_meshes
@@ -70,11 +70,8 @@ def tasks_for(
             content = source.path.name if isinstance(source, MeshFile) else _content(source)
             keys = [digest(recipe, content, points) for recipe in recipes]
         yield Task(id, source, tuple(files), tuple(keys))
-    if given:
-        names = [path.name for paths in given.values() for path in paths]
-        logger.warning(
-            "%d landmark files match no scan's ID: %s", len(names), ", ".join(names[:10])
-        )
+    names = [path.name for paths in given.values() for path in paths]
+    warn_naming(names, "landmark files match no scan's ID")
 
 
 def _without_results(sources: Iterable[Source], folder: RunFolder | None) -> Iterator[Source]:

@@ -64,7 +64,7 @@ def stored_model_of(
     outcomes: list[Outcome], stages: Stages, records: Records
 ) -> MorphableModel | None:
     """Like `model_of` for the meshes in a run folder, where the model is then kept too."""
-    from lsfm.model.storage import load_model
+    from lsfm.exchange.models import load_model
 
     folder, usable = records.folder, sorted(outcomes, key=lambda outcome: outcome.id)
     steps = fingerprint([stages.template, stages.pruners, stages.builder])

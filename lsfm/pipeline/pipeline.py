@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from lsfm.cache import code_digest, digest
 from lsfm.display import Displayed
-from lsfm.errors import CohortError
+from lsfm.errors import MOST_NAMED, CohortError
 from lsfm.io.files import PathLike
 from lsfm.io.metadata import MetadataTable, read_metadata
 from lsfm.mesh import Mesh
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from lsfm.model.morphable import MorphableModel
 
 logger = logging.getLogger("lsfm")
-NAMED_FAILURES = 20
 
 
 class Pipeline(Estimator, Displayed):
@@ -210,10 +209,10 @@ class Pipeline(Estimator, Displayed):
             for position, (outcome, result) in results:
                 positions[outcome.id] = position
                 self.outcomes_.append(outcome)
-                outcome.metadata |= table.rows.get(table.key_of(outcome.id) or "", {})
+                outcome.metadata |= table.row_of(outcome.id)
                 if outcome.status == "failed":
                     n_failed += 1
-                    level = logging.WARNING if n_failed <= NAMED_FAILURES else logging.INFO
+                    level = logging.WARNING if n_failed <= MOST_NAMED else logging.INFO
                     logger.log(level, "%s failed: %s", outcome.id, outcome.reason)
                 elif isinstance(result, Mesh):
                     yield outcome, result.replace(metadata=outcome.metadata)
