@@ -3,7 +3,7 @@
 import numpy as np
 
 from lsfm import scheme
-from lsfm.deform.target import Target
+from lsfm.deform.target import AGREES, Target
 from lsfm.errors import LsfmError, NoFaceError
 from lsfm.geometry.cleaning import clean
 from lsfm.geometry.measure import dot_rows, vertex_areas
@@ -20,6 +20,8 @@ from lsfm.units import millimetres, unit_of_landmarks
 REACH = 25.0  # working mm: no larger difference is reported
 N_SAMPLES = 4000
 N_STEPS = 30
+LEAST_SAMPLES = 20  # for the six numbers of a pose
+FACE_RADIUS = 1.5 * WORKING_SIZE
 LEAST_NOISE = 0.05  # working mm
 
 
@@ -99,17 +101,18 @@ def _heights(mesh: Mesh, other: Mesh, start: Similarity, anchor: np.ndarray | No
         raise LsfmError("a map needs a mesh with triangles, and this is a point cloud")
     areas = vertex_areas(own.surface.vertices, own.surface.triangles)
     usable = (areas > 0) & (mesh.observed is None or mesh.observed)
+    # Hair and shoulders move between scans, so only what lies near a face's centre aligns.
+    radius = np.inf if face is None else FACE_RADIUS
     if face is None:
         size = centroid_size(mesh.vertices[usable]) / WORKING_SIZE
         face = Similarity(np.eye(3), size, mesh.vertices[usable].mean(axis=0))
     own = own.moved(face.inverse()(own.surface.vertices))
     points = own.surface.vertices
     normals = outwards(points, own.surface.triangles)
-    # Hair and shoulders move between scans, so only what lies near the face's centre aligns.
-    near = usable & (dot_rows(points, points) < (1.5 * WORKING_SIZE) ** 2)
+    near = usable & (dot_rows(points, points) < radius**2)
     pool = np.flatnonzero(near if anchor is None else usable & anchor)
-    if len(pool) < 20:
-        raise LsfmError(f"only {len(pool)} vertices are there to align by, and 20 are needed")
+    if len(pool) < LEAST_SAMPLES:
+        raise LsfmError(f"aligning needs {LEAST_SAMPLES} vertices, and there are {len(pool)}")
     pool = pool[:: max(1, len(pool) // N_SAMPLES)]
 
     scan = clean(other)
@@ -117,19 +120,24 @@ def _heights(mesh: Mesh, other: Mesh, start: Similarity, anchor: np.ndarray | No
         scan = scan.keep(other.observed[scan.surface.triangles].all(axis=1))
     area = areas[near].sum() / face.scale**2
     target = Target(scan, start.then(face.inverse()), points[pool], normals[pool], area, False)
+    # A target flattens its sharpest folds. Done to one surface alone, that would pass for change.
+    target.surface = target.scan.moved(start.then(face.inverse())(scan.surface.vertices)).surface
     pose, hints = Similarity.scaling(), None
     for _ in range(N_STEPS):
         moved = pose(points[pool])
         matches = target.match(moved, normals[pool] @ pose.rotation.T, REACH, hints)
-        hints, found = matches.places.triangle, matches.agreement > 0.5
-        if found.sum() < 20:
+        hints, found = matches.places.triangle, matches.agreement > AGREES
+        if found.sum() < LEAST_SAMPLES:
             raise LsfmError("the two surfaces do not overlap")
         gap = matches.gap[found]
         weight = 1 / (1 + (gap / (2 * max(np.median(np.abs(gap)), LEAST_NOISE))) ** 2)
+        weight *= np.sqrt(areas[pool[found]])  # so that it does not matter where the mesh is dense
         slopes = pose_slopes(moved[found], matches.normal[found])[:, :6] * weight[:, None]
         step = np.linalg.lstsq(slopes, weight * gap, rcond=None)[0]
         pose = pose.then(Similarity.of_step(np.r_[step, 0]))
-    matches = target.match(pose(points[usable]), normals[usable] @ pose.rotation.T, REACH)
+    moved = pose(points[usable])
+    hints = target.surface.nearest(moved, reach=REACH).triangle  # a quick match may take a fold
+    matches = target.match(moved, normals[usable] @ pose.rotation.T, REACH, hints)
     heights = np.full(len(points), np.nan)
     heights[usable] = np.where(matches.agreement > 0, -matches.gap * face.scale, np.nan)
     return heights
