@@ -1,6 +1,7 @@
 """Norms, reference groups, measurements, maps, posteriors, regions and expressions."""
 
 import csv
+from argparse import ArgumentTypeError
 from dataclasses import replace
 
 import h5py
@@ -10,6 +11,7 @@ from helpers import bone, distances, moved, random_pose, registered_faces
 
 import lsfm
 from lsfm.cli import main
+from lsfm.cli.modelling import region
 from lsfm.geometry.measure import vertex_normals
 from lsfm.geometry.procrustes import centroid_size, procrustes
 from lsfm.simulate.cohort import simulate_scan
@@ -217,6 +219,7 @@ def test_change_includes_growth_and_takes_other_anatomy(rng):
     )
     found = lsfm.change(before, moved(grown, random_pose(rng)), stable=range(0, 2562, 2))
     assert np.nanmean(found) == pytest.approx(1, abs=0.1) and np.nanmin(found) > 0
+    assert lsfm.change(before, grown) == pytest.approx(1, abs=0.2)
 
 
 def test_the_posterior_is_the_gaussian_conditional(model, rng):
@@ -301,3 +304,79 @@ def test_identity_and_expression_are_kept_apart(faces, rng, tmp_path, caplog):
     assert fit.expression == pytest.approx(expression, abs=0.15)
     without = lsfm.fit_scan(replace(model, expression=None), smiling)
     assert np.nanmean(fit.residuals) < np.nanmean(without.residuals) / 3
+
+
+def test_a_face_has_not_changed_from_itself_even_in_its_sharpest_folds():
+    assert np.nanmax(np.abs(lsfm.change(TEMPLATE, TEMPLATE))) < 0.01
+
+
+def test_numeric_codes_are_levels_and_no_scale(cohort):
+    def coded(index, face):
+        site = 1.0 + index % 3 if index else 4.0
+        return face.replace(vertices=face.vertices * (1 + (site == 2)), metadata={"site": site})
+
+    adults = [face for face in cohort if face.metadata["age"] > 30][:31]
+    norm = lsfm.NormBuilder("site").build(map(coded, range(31), adults)).norm
+    sizes = [centroid_size(norm.expected(site=site).vertices) for site in (1, "02", 3)]
+    assert sizes[1] / sizes[0] == pytest.approx(2, 0.02) and norm.levels == {"site": list("123")}
+
+
+def test_repeated_scans_do_not_make_one_person_an_expected_face(cohort):
+    adults = [face for face in cohort if face.metadata["age"] > 40][:24]
+    child = [
+        face.replace(id=f"c{i}", metadata={"age": 3, "sex": "other", "subject": "c"})
+        for i, face in enumerate(cohort[:5])
+    ]
+    assert lsfm.NormBuilder().build(adults + child[:2]).norm.ranges["age"][0] >= 40
+    assert lsfm.NormBuilder("sex").build(adults + child).norm.levels == {"sex": ["female", "male"]}
+
+
+def test_vertices_in_another_order_are_refused_but_other_winding_is_not(faces, rng):
+    face, order = faces[0], rng.permutation(len(POINTS))
+    shuffled = lsfm.Mesh(face.vertices[order], np.argsort(order)[face.triangles])
+    for builder in (lsfm.PCABuilder(), lsfm.RegionBuilder("nose")):
+        model = builder.build(faces[:4])
+        rewound = face.replace(triangles=face.triangles[::-1, ::-1])
+        assert model.project(rewound) == pytest.approx(model.project(face))
+        with pytest.raises(lsfm.LsfmError, match="another order"):
+            model.project(shuffled)
+
+
+def test_a_clinics_own_columns_and_earlier_maps_survive(cohort, tmp_path):
+    rows = ["ID,Gender,Status,Site,Age"]
+    for face in cohort[:12]:
+        lsfm.write_mesh(tmp_path / f"in/{face.id}.ply", face)
+        rows.append(f"{face.id},F,control,01,{face.metadata['age']}")
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    out, maps = tmp_path / "registered/run", tmp_path / "maps"
+    options = ["--metadata", str(tmp_path / "t.csv"), "--regress", "Age", "-j", "1", "--reference"]
+    assert main(["model", str(tmp_path / "in"), str(out), *options, "Gender=F", "site=01"]) == 0
+    row = next(csv.DictReader((out / "measurements.csv").open(encoding="utf-8-sig")))
+    assert (row["status"], row["metadata_status"]) == ("ok", "control")
+    for id in ("p000", "p001"):
+        one = [str(out / "model.h5"), str(out / f"registered/{id}.ply"), "-o", str(maps)]
+        assert main(["measure", *one, "--maps"]) == 0
+    assert {path.stem for path in maps.glob("z/*.png")} == {"p000", "p001"}
+
+
+def test_a_region_file_is_one_row_or_one_column_of_whole_numbers(tmp_path):
+    np.savetxt(path := tmp_path / "region.txt", [7, 1200])
+    assert region(str(path)) == [7, 1200]
+    for text in ("7\n1,200\n", "0,7\n1,1200\n", "1.200", ""):
+        path.write_text(text)
+        with pytest.raises(ArgumentTypeError, match="vertex indices"):
+            region(str(path))
+
+
+def test_the_groups_of_a_region_take_whole_faces(faces):
+    builder = lsfm.BespokeBuilder(lambda _: "all")
+    model = lsfm.RegionBuilder("nose", builder=builder).build(faces[:5])
+    assert model.groups["all"].project(faces[6]) == pytest.approx(model.project(faces[6]), 1e-2)
+    with pytest.raises(lsfm.LsfmError, match="landmarks of the mouth"):
+        lsfm.complete(model, faces[6], "mouth")
+
+
+def test_a_nose_model_is_evaluated_without_being_fitted(faces):
+    model = lsfm.RegionBuilder("nose").build(faces[:5])
+    result = lsfm.evaluate(model, faces[5:7], n_samples=5)["model"]
+    assert result["n_test"] == 2 and "fitting" not in result

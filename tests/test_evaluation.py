@@ -154,3 +154,14 @@ def test_a_model_alone_gives_compactness_and_its_atoms(split, tmp_path):
     assert main(["evaluate", str(tmp_path / "_$atoms$.h5"), "-o", str(tmp_path)]) == 0
     names = {path.stem.split("_")[0] for path in (tmp_path / "figures").iterdir()}
     assert names == {"atoms", "compactness", "shape"}
+
+
+@pytest.mark.parametrize("place", [0, 5])
+def test_a_stray_mesh_costs_only_itself(split, place, caplog):
+    train, test = split[0][:8], split[1][:5]
+    for meshes in (train, test):
+        meshes.insert(place, lsfm.Mesh(test[-1].vertices[:99], id="stray"))
+    builder = lsfm.RegionBuilder(range(300), builder=lsfm.PCABuilder(6))
+    results = lsfm.training_size_study(train, test, [4, 8], builder=builder, n_samples=5)
+    assert [(r["n_train"], r["n_test"]) for r in results.values()] == [(4, 5), (8, 5)]
+    assert "stray is left out: it has another topology" in caplog.text

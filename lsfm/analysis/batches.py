@@ -3,22 +3,22 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
-from lsfm.errors import LsfmError
+from lsfm.errors import MOST_NAMED, LsfmError
 from lsfm.io.files import PathLike
 from lsfm.io.meshes import MeshFile, MeshFolder, as_mesh
 from lsfm.io.registered import read_registered
 from lsfm.mesh import Mesh
-from lsfm.model.facts import MOST_NAMED
 from lsfm.model.linear import BATCH
 from lsfm.model.morphable import MorphableModel, Projection
 
 logger = logging.getLogger("lsfm")
 Meshes = Iterable[Mesh | PathLike] | PathLike
+N_VOTERS = 7  # meshes that settle which topology is a cohort's own
 
 
 def each_mesh(
@@ -44,6 +44,33 @@ def each_mesh(
             if failures is None:
                 raise type(error)(f"{id}: {error}") from None
             failures[id] = str(error)
+
+
+def usable(meshes: Meshes, prepare: Callable[[Mesh], Mesh] = as_mesh) -> Iterator[Mesh]:
+    """Yield what `each_mesh` does, and then name the meshes that had to be left out."""
+    failures: dict[str, str] = {}
+    yield from each_mesh(meshes, prepare, failures)
+    warn_of_failures(failures)
+
+
+def corresponding(meshes: Meshes) -> Iterator[Mesh]:
+    """Yield the usable meshes that have the topology of most of the first few."""
+    stream = usable(meshes)
+    first = list(islice(stream, N_VOTERS))
+    usual = max(first, key=lambda mesh: sum(_are_alike(mesh, m) for m in first), default=None)
+
+    def checked(mesh: Mesh) -> Mesh:
+        if usual is not None and not _are_alike(mesh, usual):
+            raise LsfmError(f"it has another topology than {usual.id}; register the meshes first")
+        if not np.isfinite(mesh.vertices).all():
+            raise LsfmError("it has NaN or infinite vertices")
+        return mesh
+
+    return usable(chain(first, stream), checked)
+
+
+def _are_alike(a: Mesh, b: Mesh) -> bool:
+    return len(a.vertices) == len(b.vertices) and np.array_equal(a.triangles, b.triangles)
 
 
 def projected(

@@ -91,7 +91,8 @@ def measure(model: MorphableModel, meshes: Meshes) -> Iterator[dict[str, Any]]:
             for prefix, scores in (("score", identity), ("expression", expression)):
                 row |= {f"{prefix}_{i}": score for i, score in enumerate(scores.tolist(), 1)}
             own = {"id": mesh.id, **status}
-            facts = {name: v for name, v in mesh.metadata.items() if name not in own | row}
+            taken = own | row
+            facts = {f"metadata_{n}" if n in taken else n: v for n, v in mesh.metadata.items()}
             yield own | facts | row
     warn_of_failures(failures)
     yield from ({"id": id, "status": "failed", "reason": text} for id, text in failures.items())

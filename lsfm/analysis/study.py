@@ -1,5 +1,6 @@
 """All of Booth et al.'s evaluations of some models, as plain numbers that JSON can hold."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -7,13 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from lsfm.analysis.batches import Meshes, each_mesh, warn_of_failures
+from lsfm.analysis.batches import (
+    Meshes,
+    corresponding,
+    each_mesh,
+    nothing_usable,
+    usable,
+    warn_of_failures,
+)
 from lsfm.analysis.demographics import classify_age
 from lsfm.analysis.fitting import RADIUS, cumulative_error, fitting_errors
 from lsfm.analysis.intrinsic import USUAL_COUNTS, compactness, counts_within, generalisation
 from lsfm.analysis.specificity import N_SAMPLES, specificity
 from lsfm.analysis.splits import stratified_order
-from lsfm.errors import CohortError
+from lsfm.errors import CohortError, LsfmError
+from lsfm.fit.scans import fit_scan
 from lsfm.mesh import Mesh
 from lsfm.model.builders import ModelBuilder, PCABuilder
 from lsfm.model.cohort import Cohort
@@ -21,7 +30,9 @@ from lsfm.model.extension import meshes_of, suited
 from lsfm.model.facts import Grouping, age_band, group_names, label, warn_of
 from lsfm.model.mixture import MixtureModel
 from lsfm.model.morphable import MorphableModel
-from lsfm.template import face_frame
+from lsfm.template import face_frame, face_template
+
+logger = logging.getLogger("lsfm")
 
 THRESHOLDS = np.arange(161) / 20  # mm, for cumulative error curves
 SHARES = np.arange(51) / 50  # of the variance, at which the groups' curves are pooled
@@ -50,7 +61,7 @@ def evaluate(
         fitted to every group's, and ``m/bespoke``, where each mesh has its own group's model.
     test : iterable of Mesh or path, or a folder, optional
         Registered meshes that no model was built from. Without them there is only compactness. A
-        model of another topology is only fitted.
+        model of another topology is only fitted, and a warning names any unusable mesh.
     train : iterable of Mesh or path, or a folder, optional
         Registered meshes with ages, to train the age classifier on.
     scans : iterable of Mesh or path, or a folder, optional
@@ -69,37 +80,39 @@ def evaluate(
         ``generalisation``, ``specificity``, ``fitting`` and ``age``; see docs/evaluation.md.
     """
     models = {"model": models} if isinstance(models, MorphableModel) else dict(models)
-    meshes = [] if test is None else list(each_mesh(test))
-    names = [label(name) for name in group_names([mesh.metadata for mesh in meshes], by)]
+    meshes = [] if test is None else list(usable(test))
+    if test is not None and not meshes:
+        raise CohortError("there are no usable test meshes")
     results: Results = {}
-    fitted = dict(models)
+    fitted, tested = dict(models), {n: _registered_to(m, n, meshes) for n, m in models.items()}
     for name, model in models.items():
-        usable = meshes if meshes and _has_topology(model, meshes[0]) else []
-        results[name] = _intrinsic(model, usable, n_samples, seed)
+        own = tested[name]
+        results[name] = _intrinsic(model, own, n_samples, seed)
         if isinstance(model, MixtureModel):
+            names = [label(name) for name in group_names([mesh.metadata for mesh in own], by)]
             members = {
-                group: [mesh for mesh, its in zip(usable, names) if its == label(group)]
+                group: [mesh for mesh, its in zip(own, names) if its == label(group)]
                 for group in model.groups
             }
             for group, member in model.groups.items():
                 results[f"{name}/{group}"] = _intrinsic(member, members[group], n_samples, seed)
                 fitted[f"{name}/{group}"] = member
             grouped = {mesh.id for group in members.values() for mesh in group}
-            loose = [str(mesh.id) for mesh in usable if mesh.id not in grouped]
+            loose = [str(mesh.id) for mesh in own if mesh.id not in grouped]
             warn_of(loose, f"of the test set are in no group of {name}")
             if grouped:
                 results[f"{name}/bespoke"] = {"generalisation": _pooled(model, members)}
-        if train is not None and any(age_band(mesh.metadata) for mesh in usable):
-            train = train if isinstance(train, Cohort) else Cohort.gather(each_mesh(train))
+        if train is not None and any(age_band(mesh.metadata) for mesh in own):
+            train = train if isinstance(train, Cohort) else Cohort.gather(corresponding(train))
             with suppress(CohortError):  # one age band leaves nothing to tell apart
-                results[name]["age"] = classify_age(model, meshes_of(train), usable)
+                results[name]["age"] = classify_age(model, meshes_of(train), own)
 
     if scans is None and meshes:
-        unusable = [name for name in models if "generalisation" not in results[name]]
+        unusable = [name for name in models if not tested[name]]
         faces = {n: m for n, m in fitted.items() if n in unusable or face_frame(m.landmarks)}
-        marked = next((m for n, m in faces.items() if "generalisation" in results[n]), None)
-        fitted, scans = faces, meshes if marked is None else _with_landmarks(meshes, marked)
-    if scans is not None and fitted:
+        marked = (_with_landmarks(tested[n], m) for n, m in faces.items() if tested.get(n))
+        fitted, scans = faces, next(marked, meshes)
+    if scans is not None and (fitted := {n: m for n, m in fitted.items() if _can_fit(m, n)}):
         for name, curves in _fitting(fitted, scans, by, radius).items():
             results[name]["fitting"] = curves
     return results
@@ -133,7 +146,7 @@ def training_size_study(
     dict
         As from `evaluate`, with names such as ``"100 meshes"``.
     """
-    cohort = train if isinstance(train, Cohort) else Cohort.gather(each_mesh(train))
+    cohort = train if isinstance(train, Cohort) else Cohort.gather(corresponding(train))
     usual = [n for power in range(N_SIZES) if (n := len(cohort) // 3**power) >= 3 or not power]
     sizes = sorted(set(usual if sizes is None else sizes))
     if not sizes or sizes[-1] > len(cohort):
@@ -149,11 +162,31 @@ def training_size_study(
     return evaluate(models, test, seed=seed, **options)
 
 
-def _has_topology(model: MorphableModel, mesh: Mesh) -> bool:
-    return len(mesh.vertices) in (
-        len(model.mean),
-        -1 if model.region is None else len(model.region),
-    )
+def _registered_to(model: MorphableModel, name: str, meshes: list[Mesh]) -> list[Mesh]:
+    """Return the meshes that a model can project, and name the others."""
+    failures: dict[str, str] = {}
+
+    def checked(mesh: Mesh) -> Mesh:
+        model.cropped(mesh)
+        return mesh
+
+    found = list(each_mesh(meshes, checked, failures))
+    if failures and not found:
+        logger.warning("%s can only be fitted, since %s", name, nothing_usable(failures))
+    else:
+        warn_of_failures(failures)
+    return found
+
+
+def _can_fit(model: MorphableModel, name: str) -> bool:
+    """Return False, with a warning, for a region too small to be placed on a face."""
+    try:
+        if model.region is not None and face_frame(model.landmarks) is not None:
+            fit_scan(model, face_template("low"), method="simple")
+    except LsfmError:
+        logger.warning("%s covers too little of the face to be fitted to scans", name)
+        return False
+    return True
 
 
 def _with_landmarks(meshes: Iterable[Mesh], model: MorphableModel) -> Iterator[Mesh]:

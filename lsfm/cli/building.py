@@ -7,7 +7,14 @@ from typing import Any
 
 import lsfm
 from lsfm.cli.arguments import add_command, landmarks_option, pipeline_arguments, running_options
-from lsfm.cli.modelling import REGION_HELP, assignment, builder_arguments, builder_options, region
+from lsfm.cli.modelling import (
+    REGION_HELP,
+    assignment,
+    builder_arguments,
+    builder_options,
+    column,
+    region,
+)
 from lsfm.errors import LsfmError
 from lsfm.options import DEMO_SCANS, METHODS
 
@@ -48,7 +55,7 @@ def _model_options(parser: ArgumentParser) -> None:
     text = "build from these scans alone, and score all against them"
     add("--reference", nargs="+", type=assignment, metavar="COLUMN=VALUE", help=text)
     text = "the facts that the expected face depends on (default: age and sex, if known)"
-    add("--regress", nargs="*", metavar="COLUMN", help=text)
+    add("--regress", nargs="*", type=column, metavar="COLUMN", help=text)
     text = "model identity and expression apart, by the columns subject and expression"
     add("--expressions", action="store_true", help=text)
     add("--region", type=region, metavar="REGION", help=f"model only a part: {REGION_HELP}")
@@ -112,8 +119,8 @@ def _model_steps(options: Namespace) -> list[Any]:
     from lsfm.jobs.building import model_steps
 
     reference: dict[str, list[str]] = {}
-    for column, value in options.reference or ():
-        reference.setdefault(column, []).append(value)
+    for name, value in options.reference or ():
+        reference.setdefault(name, []).append(value)
     same = ("keep", "drop", "regress", "expressions", "region")
     return model_steps(
         **builder_arguments(options),

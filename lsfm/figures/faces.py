@@ -20,7 +20,7 @@ from lsfm.mesh import Mesh
 from lsfm.model.morphable import MorphableModel
 from lsfm.render.camera import Camera
 from lsfm.render.view import View
-from lsfm.report.pictures import camera_on, lit
+from lsfm.report.pictures import camera_on, painted
 
 PIXELS = 260
 UNKNOWN_GREY = (0.55, 0.55, 0.55)
@@ -141,7 +141,7 @@ def _pictures(rows: int, columns: int, inches: float = 1.9) -> tuple[Figure, Any
 
 def _show(ax: Any, mesh: Mesh, camera: Camera, colours: np.ndarray | None, title: str) -> None:
     view = View(clean(mesh).surface, camera)
-    image = lit(view) if colours is None else lit(view, view.surface.at(view.places, colours), FLAT)
+    image = painted(view, colours, FLAT)
     face = binary_fill_holes(view.places.triangle >= 0)  # nostrils and mouth stay dark
     ax.imshow(np.where(face[..., None], image, np.uint8(255)))
     ax.set_title(literal(title), fontsize=9)

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from lsfm.errors import ReadError
 from lsfm.io.files import PathLike
 from lsfm.io.meshes import RUN_FOLDER_MARK, MeshFile, MeshFolder, read_meshes
 from lsfm.io.metadata import MetadataTable, read_metadata
 from lsfm.io.textures import Companions
 from lsfm.mesh import Mesh
 from lsfm.units import check_unit
+
+TABLE, MEASURES = "scans.csv", ("status", "reason", "size_mm")
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,9 @@ def read_registered(
     Parameters
     ----------
     folder : path
-        A folder, or one file. From a run folder, each mesh gets its `unit`, its ``status`` and
-        ``reason`` as `measures`, and the other columns of ``scans.csv`` as `metadata`. Pruned scans
-        are included.
+        A folder, or one file. From a run folder, each mesh gets its `unit`, its ``status``,
+        ``reason`` and ``size_mm`` as `measures`, and the other columns of ``scans.csv`` as
+        `metadata`. Pruned scans are included.
     metadata : path, optional
         A table with more facts, as for `read_metadata`.
     unit : str, optional
@@ -45,21 +48,23 @@ def read_registered(
         A sequence that reads each mesh when it is asked for.
     """
     folder = Path(folder).absolute()
-    run = next((p.parent for p in (folder, *folder.parents) if p.name == "registered"), folder)
-    is_run = (run / RUN_FOLDER_MARK).is_dir() and (run / "scans.csv").is_file()
-    if is_run:
+    if not folder.exists():
+        raise ReadError(f"there is no file or folder {folder}")
+    near = [folder, *(p.parent for p in (folder, *folder.parents) if p.name == "registered")]
+    run = next((p for p in near if (p / RUN_FOLDER_MARK).is_dir() and (p / TABLE).is_file()), None)
+    if run:
         files = [f for f in read_meshes(run / "registered").files if f.path.is_relative_to(folder)]
     else:
         files = [MeshFile(folder, folder.stem)] if folder.is_file() else read_meshes(folder).files
-    own = read_metadata(run / "scans.csv") if is_run else MetadataTable({})
+    own = read_metadata(run / TABLE) if run else MetadataTable({})
     given = MetadataTable({}) if metadata is None else read_metadata(metadata)
     if metadata is not None and folder.is_dir():
         given.warn_of_unmatched([file.id for file in files])
     described: list[MeshFile] = []
     for file in files:
-        facts, more = (dict(t.rows.get(t.key_of(file.id) or "", {})) for t in (own, given))
+        facts, more = (dict(t.row_of(file.id)) for t in (own, given))
         fields = {
-            "measures": {name: facts.pop(name) for name in ("status", "reason") if name in facts},
+            "measures": {name: facts.pop(name) for name in MEASURES if name in facts},
             "unit": check_unit(unit) or facts.get("unit"),
             "metadata": {name: value for name, value in facts.items() if name != "unit"} | more,
         }

@@ -3,22 +3,22 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from lsfm.analysis.batches import Meshes, each_mesh, shape_vectors, warn_of_failures
+from lsfm.analysis.batches import Meshes, corresponding, each_mesh, shape_vectors, usable
 from lsfm.analysis.demographics import LEAST_EMBEDDED, embed_vectors
 from lsfm.analysis.splits import stratified_split
 from lsfm.analysis.study import evaluate, training_size_study
-from lsfm.errors import CohortError
 from lsfm.figures.canvas import png_bytes
 from lsfm.figures.curves import plot_embedding, plot_evaluation
 from lsfm.figures.faces import PARTS, plot_atoms, plot_modes
 from lsfm.io.files import PathLike
 from lsfm.io.meshes import MeshFolder
-from lsfm.landmark.shared import SharedLandmarks
+from lsfm.landmark.shared import ATTEMPTS, SharedLandmarks
 from lsfm.mesh import Mesh
 from lsfm.model.bespoke import BespokeBuilder
 from lsfm.model.builders import ModelBuilder
@@ -38,12 +38,10 @@ def evaluate_models(
 ) -> Path:
     """Write the numbers and figures of `evaluate`, and return the path of the numbers."""
     meshes = None if test is None else list(_usable(test))
-    if meshes == []:
-        raise CohortError("there are no usable test meshes")
     results = evaluate(models, meshes, **options)
     figures = plot_evaluation(results) | _portraits(models)
     if meshes and (name := next((n for n in models if results[n]["n_test"]), None)):
-        figures |= _embedding(models[name], meshes, options)
+        figures |= _embedding(models[name], each_mesh(meshes, models[name].cropped, {}), options)
     return _write(out, {"models": results}, figures)
 
 
@@ -60,7 +58,10 @@ def evaluate_cohort(
     Raw `scans` among the `options` of `evaluate` are cut down to those of the test set. With no
     `sizes` the training-size study takes its own, and with an empty list it is left out.
     """
-    cohort = Cohort.gather(map(SharedLandmarks.found_in(meshes.files), _usable(meshes)))
+    alike = corresponding(_usable(meshes))
+    first = list(islice(alike, ATTEMPTS))
+    marked = SharedLandmarks.found_in([f for f in meshes.files if f.id in {m.id for m in first}])
+    cohort = Cohort.gather(map(marked, chain(first, alike)))
     test_size = test_size or min(TEST_SHARE, MOST_TESTED / max(len(cohort), 1))
     seed = options.get("seed", 0)
     parts = stratified_split(cohort.members, test_size, by=options.get("by"), seed=seed)
@@ -93,9 +94,7 @@ def evaluate_cohort(
 
 def _usable(meshes: Meshes) -> Iterator[Mesh]:
     """Yield the meshes that can be read, but for those that a run kept out of its model."""
-    failures: dict[str, str] = {}
-    yield from (m for m in each_mesh(meshes, failures=failures) if not m.measures.get("reason"))
-    warn_of_failures(failures)
+    return (mesh for mesh in usable(meshes) if not mesh.measures.get("reason"))
 
 
 def _portraits(models: Mapping[str, MorphableModel]) -> dict[str, Figure]:

@@ -1,5 +1,7 @@
 """Writing measurements and maps."""
 
+from collections import deque
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -41,11 +43,10 @@ def write_measurements(
         folder.write(folder.path / TABLE, csv_bytes(measure(model, meshes)))
         if with_maps:
             failures: dict[str, str] = {}
-            drawn = {folder.path / f"z/{mesh.id}" for mesh in each_mesh(meshes, mapped, failures)}
+            deque(each_mesh(meshes, mapped, failures), 0)
             warn_of_failures(failures)
-            for path in list((folder.path / "z").rglob("*")):
-                if path.with_suffix("") not in drawn:
-                    folder.remove(path)
+            for id, suffix in product(failures, ("png", "ply", "csv")):  # they no longer hold
+                folder.remove(folder.path / f"z/{id}.{suffix}")
     return Path(out, TABLE)
 
 

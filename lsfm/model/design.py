@@ -13,6 +13,7 @@ from lsfm.model.facts import Facts, fact, label, number
 ROWS_PER_KNOT = 12
 MOST_KNOTS = 7
 ROWS_PER_TERM = 10  # with fewer, each level shares the others' curve
+MOST_CODES, ROWS_PER_CODE = 9, 5  # a few whole numbers, each used often, are names and no scale
 MARGIN = 0.05  # of a column's range: how far beyond it the curve is still trusted
 
 
@@ -42,7 +43,7 @@ class Design:
         for column in map(label, columns):
             values = [fact(facts, column) for facts in rows]
             numbers = np.array([number(value) for value in values])
-            if np.isnan(numbers).any() or not np.ptp(numbers):
+            if not _is_scale(column, numbers):
                 levels[column] = sorted(set(map(label, values)))
             else:
                 knots[column] = _knots(numbers)
@@ -90,6 +91,14 @@ class Design:
                 f"not {values[int(inside.argmin())]}"
             )
         return CubicSpline(knots, np.eye(len(knots))[:, 1:], bc_type="natural")(numbers)
+
+
+def _is_scale(column: str, numbers: np.ndarray) -> bool:
+    """Return whether a column holds amounts, and not words or codes such as site 1, 2 and 3."""
+    count = len(set(numbers))
+    is_few = count <= min(MOST_CODES, max(2, len(numbers) // ROWS_PER_CODE))
+    is_code = column == "sex" or (column != "age" and is_few and not np.any(numbers % 1))
+    return count > 1 and not is_code and not np.isnan(numbers).any()
 
 
 def _knots(values: np.ndarray) -> list[float]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lsfm.errors import CohortError
+from lsfm.errors import MOST_NAMED, CohortError
 from lsfm.geometry.procrustes import procrustes, robust_procrustes
 from lsfm.io.files import PathLike
 from lsfm.mesh import Mesh
@@ -92,7 +92,7 @@ class ExpressionBuilder(Extension):
             if label(subjects[m.row]) in first and label(faces[m.row]) != label(self.neutral)
         ]
         if not pairs:
-            found = ", ".join(sorted({label(faces[m.row]) for m in labelled})[:20])
+            found = ", ".join(sorted({label(faces[m.row]) for m in labelled})[:MOST_NAMED])
             raise CohortError(
                 f"no {self.subject} has both a {self.neutral} mesh and another; "
                 f"the labels under {self.expression} are {found}"

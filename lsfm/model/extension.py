@@ -1,6 +1,7 @@
 """What the builders share that add something to another builder's model."""
 
 from collections.abc import Iterator
+from numbers import Integral
 
 import numpy as np
 
@@ -26,7 +27,9 @@ class Extension(ModelBuilder):
 def suited(builder: ModelBuilder, n_meshes: int) -> ModelBuilder:
     """Return the builder with its count of components cut down to what so many meshes allow."""
     params = builder.get_params()
-    if isinstance(params.get("n_components"), int) and params["n_components"] >= n_meshes:
+    if isinstance(params.get("builder"), ModelBuilder):
+        return type(builder)(**params | {"builder": suited(params["builder"], n_meshes)})
+    if isinstance(params.get("n_components"), Integral) and params["n_components"] >= n_meshes:
         return type(builder)(**params | {"n_components": n_meshes - 1})
     return builder
 

@@ -1,15 +1,11 @@
 """Reading meshes' metadata as groups, whatever the case and spacing of names and values."""
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from lsfm.errors import CohortError
-
-logger = logging.getLogger("lsfm")
-MOST_NAMED = 20
+from lsfm.errors import CohortError, warn_naming
 
 Facts = Mapping[str, Any]
 Grouping = str | Sequence[str] | Callable[[Facts], Any]
@@ -28,8 +24,9 @@ def spelling(value: Any) -> str:
 
 
 def label(value: Any) -> str:
-    """Return the text by which values are compared."""
-    return spelling(value).casefold()
+    """Return the text by which values are compared; 01 is 1, as a spreadsheet would have it."""
+    text = spelling(value).casefold()
+    return text.lstrip("0") or "0" if text.isdecimal() else text
 
 
 def number(value: Any) -> float:
@@ -79,5 +76,4 @@ def require_columns(rows: Sequence[Facts], columns: Sequence[str]) -> None:
 
 def warn_of(ids: Sequence[str], what: str) -> None:
     """Name the first few meshes, if there are any, of which `what` is true."""
-    if ids:
-        logger.warning("%d meshes %s: %s", len(ids), what, ", ".join(ids[:MOST_NAMED]))
+    warn_naming(ids, f"meshes {what}")

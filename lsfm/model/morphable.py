@@ -16,6 +16,7 @@ from lsfm.errors import LsfmError
 from lsfm.geometry.anchors import Anchors
 from lsfm.geometry.procrustes import Similarity, centroid_size, procrustes
 from lsfm.geometry.surface import Surface
+from lsfm.geometry.topology import unique_edges
 from lsfm.io.files import PathLike
 from lsfm.io.meshes import as_mesh
 from lsfm.mesh import Mesh, frozen
@@ -171,10 +172,17 @@ class MorphableModel(LinearModel, Displayed):
     def cropped(self, mesh: Mesh) -> Mesh:
         """Return the part of a registered mesh that the model covers, or raise if it has none."""
         mesh = as_mesh(mesh)
+        triangles = mesh.triangles
         if self.region is not None and len(mesh.vertices) == len(self.region):
+            triangles = triangles_within(triangles, self.region)
             mesh = crop(mesh, self.region, self.triangles)
         if not np.ptp(self._checked(mesh.vertices)[:: 1 + len(self.mean) // 1000], axis=0).any():
             raise LsfmError("the mesh has all its vertices in one place")
+        if not _have_same_order(triangles, self.triangles):
+            raise LsfmError(
+                "the mesh has the model's number of vertices, but its triangles show them to be "
+                "in another order; register it to the model's template first"
+            )
         return mesh
 
     def projections(self, meshes: Sequence[Mesh]) -> list[Projection]:
@@ -241,8 +249,7 @@ class MorphableModel(LinearModel, Displayed):
     def at_landmarks(self, values: np.ndarray) -> np.ndarray:
         """Carry values of shape (..., n_vertices, 3), such as `components`, to the landmarks."""
         assert self._landmark_anchors is not None
-        triangle, weights = self._landmark_anchors.places
-        return np.einsum("lc,...lcd->...ld", weights, values[..., self.triangles[triangle], :])
+        return self._landmark_anchors.places.carry(values, self.triangles)
 
     def landmarks_on(self, vertices: np.ndarray) -> np.ndarray | None:
         """Return the model's landmarks on a shape that has its vertices."""
@@ -258,6 +265,19 @@ def crop(mesh: Mesh, region: np.ndarray, triangles: np.ndarray) -> Mesh:
         observed=None if mesh.observed is None else mesh.observed[region],
         texture=None,
     )
+
+
+def triangles_within(triangles: np.ndarray, region: np.ndarray) -> np.ndarray:
+    """Return the triangles that lie wholly among the marked vertices, numbered among those."""
+    return (np.cumsum(region) - 1)[triangles[region[triangles].all(axis=1)]]
+
+
+def _have_same_order(first: np.ndarray, second: np.ndarray) -> bool:
+    """Return whether two sets of triangles share most edges, as when only quads are split anew."""
+    if not len(first) or not len(second) or np.array_equal(first, second):
+        return True
+    edges = [unique_edges(triangles)[0] @ [1 << 32, 1] for triangles in (first, second)]
+    return 2 * len(np.intersect1d(edges[0], edges[1], assume_unique=True)) > min(map(len, edges))
 
 
 def _alignment(

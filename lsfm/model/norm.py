@@ -89,6 +89,8 @@ class Norm:
             mesh.vertices * self.effects.true_scale(mesh),
         )
         seen = np.ones(len(vertices), bool) if mesh.observed is None else mesh.observed
+        if seen.sum() < 3:
+            raise LsfmError("the mesh has no observed surface")
         pose = robust_procrustes(vertices[seen], expected[seen], scale=False)
         size = centroid_size(expected) / centroid_size(self.effects.mean)
         doubt = 1 / (self.effects.n_samples or np.inf) + terms @ self.doubt @ terms

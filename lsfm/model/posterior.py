@@ -78,7 +78,7 @@ def posterior(
                     scaling.then(procrustes(scaling(mean), points, scale=False)),
                     FIXED,
                 )
-    whitening = np.sqrt(model.variances)[:, None] * model.colouring()
+    whitening = model.mixing()
     basis = fields.reshape(len(fields), -1).T.astype(float) @ whitening
     codes, variance = np.zeros(model.n_components), (noise or POINT_NOISE * size) ** 2
     for _ in range(8 if align or noise is None else 1):
@@ -118,6 +118,8 @@ def complete(model: MorphableModel, mesh: Mesh, missing: Region | None = None) -
     mesh = _with_gaps(model, mesh)
     assert mesh.observed is not None
     known = mesh.observed if missing is None else mesh.observed & ~_region(model, missing)
+    if not known.any():
+        raise LsfmError("all of the mesh is missing, so there is nothing to complete it from")
     mesh = mesh.replace(observed=known)
     guess = posterior(model, mesh).mean
     seam = fill_unknown(graph_laplacian(model.triangles, len(guess)), mesh.vertices - guess, known)
@@ -145,10 +147,10 @@ def _at_points(
         indices = np.asarray(where)
         _region(model, indices)  # refuses what is out of range
         mean, fields = model.mean[indices], model.components[:, indices]
-    elif model.landmarks is not None:
+    elif model.landmarks is not None and len(model.triangles):
         mean, fields = model.landmarks, model.at_landmarks(model.components)
     else:
-        raise LsfmError("the model has no landmarks, so give the points' vertex indices")
+        raise LsfmError("the model has no landmarks on a surface; give the points' vertex indices")
     if points.shape != mean.shape:
         what = "landmarks" if where is None else "vertices"
         raise LsfmError(f"{len(mean)} {what} need points of shape {mean.shape}, not {points.shape}")
@@ -177,7 +179,7 @@ def _spread_around(
     k, motions = model.n_components, _pose_fields(mean).T[free]
     reach, kept = np.linalg.norm(motions, axis=1), np.r_[np.arange(k), k + free]
     to_codes = np.diag(np.r_[np.zeros(k), reach])
-    to_codes[:k, :k] = np.sqrt(model.variances)[:, None] * model.colouring()
+    to_codes[:k, :k] = model.mixing()
     covariance = pose.scale**2 * to_codes @ covariance[np.ix_(kept, kept)] @ to_codes.T
     basis = np.vstack([model.basis, motions / reach[:, None]], dtype=np.float32)
     landmarks = model.landmarks_on(mean)

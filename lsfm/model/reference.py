@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from lsfm.errors import CohortError
+from lsfm.errors import MOST_NAMED, CohortError
 from lsfm.mesh import Mesh
 from lsfm.model.cohort import Cohort
 from lsfm.model.facts import fact, label, require_columns, spelling
@@ -41,7 +41,7 @@ class ReferenceGroup(Estimator):
             values = {member.id: fact(member.metadata, column) for member in members}
             found = {label(v): spelling(v) for v in values.values() if v is not None}
             if absent := [value for value in wanted if label(value) not in found]:
-                listed = ", ".join(sorted(found.values())[:20])
+                listed = ", ".join(sorted(found.values())[:MOST_NAMED])
                 raise CohortError(f"no mesh has the {column} {absent[0]}; there are {listed}")
             outside |= {
                 id: "outside the reference group, so not in the model"

@@ -15,7 +15,8 @@ from lsfm.mesh import Mesh
 from lsfm.model.builders import ModelBuilder
 from lsfm.model.cohort import Cohort
 from lsfm.model.extension import Extension, meshes_of
-from lsfm.model.morphable import MorphableModel, crop
+from lsfm.model.mixture import MixtureModel
+from lsfm.model.morphable import MorphableModel, crop, triangles_within
 from lsfm.template import face_frame
 
 Region = str | ArrayLike
@@ -62,6 +63,8 @@ def _named_region(mesh: Mesh, name: str) -> np.ndarray:
     numbers, reach = REGIONS[name]
     outline, points = (frame.inverse()(x) for x in (mesh.landmarks[numbers], mesh.vertices))
     outline = outline[np.isfinite(outline).all(axis=1)]
+    if not len(outline):
+        raise LsfmError(f"the landmarks of the {name} are missing, so it cannot be found")
     angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     ring = reach * np.column_stack([np.cos(angles), np.sin(angles)])
     sides = ConvexHull((outline[:, None, :2] + ring).reshape(-1, 2)).equations
@@ -96,7 +99,7 @@ class RegionBuilder(Extension):
         region = face_region(whole, self.region)
         if region.sum() < 4:
             raise CohortError(f"a region needs 4 vertices, and this has {region.sum()}")
-        triangles = (np.cumsum(region) - 1)[whole.triangles[region[whole.triangles].all(axis=1)]]
+        triangles = triangles_within(whole.triangles, region)
         inside = _landmarks_inside(whole, region)
 
         def cropped(mesh: Mesh) -> Mesh:
@@ -110,6 +113,9 @@ class RegionBuilder(Extension):
         if model.norm is not None:
             effects = replace(model.norm.effects, region=region)
             model = replace(model, norm=replace(model.norm, effects=effects))
+        if isinstance(model, MixtureModel):
+            groups = {name: replace(own, region=region) for name, own in model.groups.items()}
+            model = replace(model, groups=groups)
         return replace(model, region=region)
 
 

@@ -102,21 +102,30 @@ def _usable(members: list[Member], columns: Sequence[str]) -> tuple[list[Member]
     while len(members) >= LEAST_PER_LEVEL:
         rows = [member.metadata for member in members]
         design, keep = Design.of(rows, columns), np.ones(len(rows), bool)
+        people = np.unique(list(map(_person, members)), return_inverse=True)[1]
         for column in design.levels:
-            sizes = Counter(names := [label(fact(facts, column)) for facts in rows])
+            names = [label(fact(facts, column)) for facts in rows]
+            sizes = Counter(name for name, _ in set(zip(names, people)))
             keep &= [sizes[name] >= LEAST_PER_LEVEL for name in names]
         if keep.all():
             terms = np.column_stack([np.ones(len(rows)), design.matrix(rows)])
             if terms.shape[1] == 1:
                 raise CohortError(f"all usable meshes have the same {' and '.join(columns)}")
-            keep = np.einsum("nt,tn->n", terms, np.linalg.pinv(terms)) <= MOST_LEVERAGE + 1e-9
+            pulls = np.zeros_like(terms)  # of all of one person's scans together
+            np.add.at(pulls, people, np.linalg.pinv(terms).T)
+            keep = np.einsum("nt,nt->n", terms, pulls[people]) <= MOST_LEVERAGE + 1e-9
         if keep.all():
             return members, design
         members = [member for member, kept in zip(members, keep) if kept]
     raise CohortError(
-        f"a regression on {' and '.join(columns)} needs at least {LEAST_PER_LEVEL} meshes with "
+        f"a regression on {' and '.join(columns)} needs at least {LEAST_PER_LEVEL} people with "
         "each value, or with numbers that lie near each other"
     )
+
+
+def _person(member: Member) -> str:
+    subject = fact(member.metadata, "subject")
+    return f"mesh {member.row}" if subject is None else f"subject {label(subject)}"
 
 
 def _regress(cohort: Cohort, design: Design) -> Norm:
