@@ -303,7 +303,8 @@ def test_identity_and_expression_are_kept_apart(faces, rng, tmp_path, caplog):
     fit = lsfm.fit_scan(model, smiling)
     assert fit.expression == pytest.approx(expression, abs=0.15)
     without = lsfm.fit_scan(replace(model, expression=None), smiling)
-    assert np.nanmean(fit.residuals) < np.nanmean(without.residuals) / 3
+    worst = [distances(found.mesh.vertices, smiling.vertices).max() for found in (fit, without)]
+    assert worst[0] < 0.5 and worst[1] > 3  # the smile is 5 mm high
 
 
 def test_a_face_has_not_changed_from_itself_even_in_its_sharpest_folds():
