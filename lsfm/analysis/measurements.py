@@ -10,6 +10,7 @@ from lsfm.errors import LsfmError
 from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import centroid_size
 from lsfm.io.meshes import as_mesh
+from lsfm.io.tables import beside
 from lsfm.mesh import Mesh
 from lsfm.model.mixture import MixtureModel
 from lsfm.model.morphable import MorphableModel, Projection
@@ -91,9 +92,7 @@ def measure(model: MorphableModel, meshes: Meshes) -> Iterator[dict[str, Any]]:
             for prefix, scores in (("score", identity), ("expression", expression)):
                 row |= {f"{prefix}_{i}": score for i, score in enumerate(scores.tolist(), 1)}
             own = {"id": mesh.id, **status}
-            taken = own | row
-            facts = {f"metadata_{n}" if n in taken else n: v for n, v in mesh.metadata.items()}
-            yield own | facts | row
+            yield own | beside(mesh.metadata, own | row) | row
     warn_of_failures(failures)
     yield from ({"id": id, "status": "failed", "reason": text} for id, text in failures.items())
 

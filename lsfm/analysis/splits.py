@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from lsfm.errors import CohortError
+from lsfm.io.meshes import as_mesh
+from lsfm.model.cohort import Member
 from lsfm.model.facts import Facts, Grouping, age_band, fact, group_names, label, paper_group
 
 
@@ -40,7 +42,8 @@ def stratified_split(
     -------
     train, test : list of Mesh
     """
-    meshes, is_count = list(meshes), isinstance(test_size, int | np.integer)
+    meshes = [item if isinstance(item, Member) else as_mesh(item) for item in meshes]
+    is_count = isinstance(test_size, int | np.integer)
     if not (test_size >= 1 if is_count else 0 < test_size < 1):
         raise CohortError(f"test_size is a count or a share below 1, not {test_size}")
     names = group_names([mesh.metadata for mesh in meshes], by or demographic)

@@ -35,6 +35,10 @@ def _evaluate(options: Namespace) -> None:
     files = [path for path in options.inputs if not path.is_dir()]
     if len(folders) > 1:
         raise LsfmError(f"give one folder of meshes, and not {folders[0]} and {folders[1]}")
+    for name in ("test_size", "sizes", "components") if files else ("train",):
+        if getattr(options, name) is not None:
+            use = "a folder alone" if files else "model files"
+            raise LsfmError(f"--{name.replace('_', '-')} is for {use}")
     meshes, scans, train = (
         None if path is None else lsfm.read_registered(path, options.metadata)
         for path in (next(iter(folders), None), options.scans, options.train)

@@ -92,6 +92,10 @@ class ScanFitter(Estimator):
         if model not in _set_ups:
             _set_ups[model] = _SetUp.of(model)
         template = _set_ups[model].template
+        if model.region is not None and not len(template.landmarks):
+            raise LsfmError(
+                "the model's region is too small to fit to a raw scan; register it first"
+            )
         mesh, target, alignment = aligned(as_mesh(mesh), template)
         to_scan = alignment.frame.inverse()
         unit = mesh.unit or (unit_of_face(to_scan.scale) if template.is_face else None)

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,11 @@ def csv_bytes(rows: Iterable[Mapping[str, Any]], first_columns: Iterable[str] = 
     return text.getvalue().encode(errors="backslashreplace")
 
 
+def beside(metadata: Mapping[str, Any], taken: Container[str]) -> dict[str, Any]:
+    """Return a user's columns, with ``metadata_`` before each name that lsfm's own have taken."""
+    return {f"metadata_{name}" if name in taken else name: v for name, v in metadata.items()}
+
+
 def csv_cell(value: str) -> bytes:
     """Return one cell as `csv_bytes` would write it."""
     text = io.StringIO()
@@ -42,5 +47,6 @@ def text_rows(form: str, rows: np.ndarray) -> bytes:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
-        return f"{value:.6g}" if math.isfinite(value) else ""
+        digits = 15 if value.is_integer() else 6  # a whole number may be a subject's code
+        return f"{value:.{digits}g}" if math.isfinite(value) else ""
     return FORMULA_START.sub("'", value) if isinstance(value, str) else value

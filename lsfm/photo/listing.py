@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lsfm.errors import LsfmError, ReadError
+from lsfm.errors import LsfmError, ReadError, warn_naming
 from lsfm.io.files import PathLike
 from lsfm.io.landmarks import find_landmark_files, landmark_suffix
 from lsfm.io.meshes import list_files

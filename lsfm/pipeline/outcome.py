@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from lsfm.io.tables import beside
+
 COLUMNS = ("id", "status", "reason", "unit", "size_mm", "surface_mm", "coverage")
 
 
@@ -37,9 +39,4 @@ class Outcome:
     def row(self) -> dict[str, Any]:
         """Return its columns of ``scans.csv``."""
         own = {"id": self.id, "status": self.status, "reason": self.reason, "unit": self.unit}
-        return {
-            **own,
-            **self.measures,
-            **{k: v for k, v in self.metadata.items() if k not in own | self.measures},
-            **own,
-        }
+        return own | self.measures | own | beside(self.metadata, {*COLUMNS, *self.measures})
