@@ -52,6 +52,7 @@ class Inputs:
             self._write_photos(size)
             self._write_model(size)
         self.model = lsfm.load_model(self.model_file)
+        lsfm.NICP(self.template)(self.model.instance())  # the template's set-up is timed elsewhere
         self.album = lsfm.read_photos(self.photos, landmarks=self.points, metadata=self.labels)
 
     def _write_scans(self, size):

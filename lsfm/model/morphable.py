@@ -14,7 +14,7 @@ import lsfm
 from lsfm.display import Displayed
 from lsfm.errors import LsfmError
 from lsfm.geometry.anchors import Anchors
-from lsfm.geometry.procrustes import Similarity, centroid_size, procrustes
+from lsfm.geometry.procrustes import Similarity, centroid_size, nearest_rotation
 from lsfm.geometry.surface import Surface
 from lsfm.geometry.topology import unique_edges
 from lsfm.io.files import PathLike
@@ -187,29 +187,29 @@ class MorphableModel(LinearModel, Displayed):
 
     def projections(self, meshes: Sequence[Mesh]) -> list[Projection]:
         """Align and project a few dozen `cropped` meshes at once, which is faster than singly."""
-        scales = [self.true_scale(mesh) if self.keeps_size else None for mesh in meshes]
-        nearest = np.zeros((len(meshes), *self.mean.shape), np.float32)
-        offsets, tolerance = np.empty_like(nearest), ALIGNED * centroid_size(self.mean)
-        poses: list[Similarity] = []
-        for _ in range(50):
-            before, poses = (
-                poses,
-                [
-                    _alignment(mesh.vertices, self.mean + offset, scale, self.mean)
-                    for mesh, offset, scale in zip(meshes, nearest, scales)
-                ],
+        centre = self.mean.mean(axis=0)
+        axis = self.mean - centre
+        aligners = [
+            _Aligner(
+                mesh.vertices, axis, centre, self.true_scale(mesh) if self.keeps_size else None
             )
-            # Where the components hold no pose, as in lsfm's own models, little changes.
-            if before and all(
-                np.abs(old(mesh.vertices[::50]) - new(mesh.vertices[::50])).max() < tolerance
-                for old, new, mesh in zip(before, poses, meshes)
-            ):
-                break
+            for mesh in meshes
+        ]
+        offsets = np.zeros((len(meshes), *self.mean.shape), np.float32)
+        poses = [aligner(offset) for aligner, offset in zip(aligners, offsets)]
+        tolerance = ALIGNED * centroid_size(self.mean)
+        for _ in range(50):
             for offset, mesh, pose in zip(offsets, meshes, poses):
                 np.subtract(pose(mesh.vertices), self.mean, out=offset, casting="same_kind")
-            coefficients = self.encode_offsets(offsets)
-            nearest = self.offsets(coefficients)
-        return [Projection(*pair) for pair in zip(coefficients, before)]
+            found = list(map(Projection, coefficients := self.encode_offsets(offsets), poses))
+            poses = [align(nearest) for align, nearest in zip(aligners, self.offsets(coefficients))]
+            # Where the components hold no pose, as in lsfm's own models, little changes.
+            if all(
+                np.abs(old(mesh.vertices[::50]) - new(mesh.vertices[::50])).max() < tolerance
+                for (_, old), new, mesh in zip(found, poses, meshes)
+            ):
+                break
+        return found
 
     def true_scale(self, mesh: Mesh) -> float:
         """Return the factor from a mesh's unit to the model's; 1 if either is not known."""
@@ -280,16 +280,25 @@ def _have_same_order(first: np.ndarray, second: np.ndarray) -> bool:
     return 2 * len(np.intersect1d(edges[0], edges[1], assume_unique=True)) > min(map(len, edges))
 
 
-def _alignment(
-    vertices: np.ndarray, reference: np.ndarray, scale: float | None, mean: np.ndarray
-) -> Similarity:
-    """Return the alignment of a shape to a reference, with the given scale.
+class _Aligner:
+    """Aligns one shape to a model's mean plus an offset, by Procrustes on their moments.
 
-    With no scale given, it is the one that puts the shape as far along the mean as the reference
-    is. That is the tangent space of morphometrics, in which shapes add like vectors.
+    With no `scale` given, it is the one that puts the shape as far along the mean as that face is.
+    That is the tangent space of morphometrics, in which shapes add like vectors.
     """
-    rigid = procrustes(vertices, reference, scale=False)
-    centre, axis = reference.mean(axis=0), mean - mean.mean(axis=0)
-    if scale is None:
-        scale = float(np.vdot(reference, axis) / np.vdot(rigid(vertices), axis))
-    return rigid.then(Similarity(np.eye(3), scale, (1 - scale) * centre))
+
+    def __init__(
+        self, vertices: np.ndarray, axis: np.ndarray, centre: np.ndarray, scale: float | None
+    ) -> None:
+        self.vertices, self.axis, self.centre, self.scale = vertices, axis, centre, scale
+        self.share = np.full(len(vertices), 1 / len(vertices))
+        self.own_centre, self.along_mean = self.share @ vertices, axis.T @ vertices
+
+    def __call__(self, offset: np.ndarray) -> Similarity:
+        offset = offset.astype(float)
+        shift = self.share @ offset
+        cross = offset.T @ self.vertices - len(offset) * np.outer(shift, self.own_centre)
+        rotation = nearest_rotation(self.along_mean + cross)
+        reach = np.vdot(self.axis, self.axis) + np.vdot(offset, self.axis)
+        scale = self.scale or float(reach / np.vdot(rotation, self.along_mean))
+        return Similarity(rotation, scale, self.centre + shift - scale * rotation @ self.own_centre)
