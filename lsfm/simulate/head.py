@@ -110,7 +110,10 @@ class Head:
     @cached_property
     def mean(self) -> Surface:
         """The average young adult."""
-        return self.surface(self.control_points(Person()))
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1):  # registration builds on it, and must not vary with the threads
+            return self.surface(self.control_points(Person()))
 
     @cached_property
     def landmarks(self) -> Places:
