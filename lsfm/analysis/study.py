@@ -101,7 +101,8 @@ def evaluate(
             loose = [str(mesh.id) for mesh in own if mesh.id not in grouped]
             warn_of(loose, f"of the test set are in no group of {name}")
             if grouped:
-                results[f"{name}/bespoke"] = {"generalisation": _pooled(model, members)}
+                parts = [results[f"{name}/{group}"] for group in model.groups]
+                results[f"{name}/bespoke"] = {"generalisation": _pooled(model, parts)}
         if train is not None and any(age_band(mesh.metadata) for mesh in own):
             train = train if isinstance(train, Cohort) else Cohort.gather(corresponding(train))
             with suppress(CohortError):  # one age band leaves nothing to tell apart
@@ -214,14 +215,14 @@ def _intrinsic(model: MorphableModel, test: list[Mesh], n_samples: int, seed: in
     return result
 
 
-def _pooled(model: MixtureModel, members: Mapping[str, list[Mesh]]) -> dict[str, list]:
+def _pooled(model: MixtureModel, groups: list[dict]) -> dict[str, list]:
     """Return the generalisation when each mesh has its own group's model, as far as that goes."""
-    curves = [generalisation(model.groups[name], test) for name, test in members.items() if test]
-    weights = [len(curve.errors) for curve in curves]
+    tested = [result for result in groups if result["n_test"]]
+    curves, weights = ([result[key] for result in tested] for key in ("generalisation", "n_test"))
     largest = max(model.groups.values(), key=lambda member: member.n_components)
     counts = counts_within(largest, USUAL_COUNTS)
-    by_count = [np.interp(counts, curve.counts, curve.mean) for curve in curves]
-    by_share = [np.interp(SHARES, curve.shares, curve.mean) for curve in curves]
+    by_count = [np.interp(counts, curve["counts"], curve["mean"]) for curve in curves]
+    by_share = [np.interp(SHARES, curve["shares"], curve["mean"]) for curve in curves]
     return {
         "counts": counts,
         "mean": np.average(by_count, axis=0, weights=weights).tolist(),
@@ -233,16 +234,13 @@ def _pooled(model: MixtureModel, members: Mapping[str, list[Mesh]]) -> dict[str,
 def _fitting(
     models: Mapping[str, MorphableModel], scans: Meshes, by: Grouping | None, radius: float
 ) -> Results:
-    facts, failures = {}, dict[str, str]()
+    facts = {}
 
     def noted(scan: Mesh) -> Mesh:
         facts[scan.id] = scan.metadata
         return scan
 
-    try:
-        errors = fitting_errors(models, each_mesh(scans, noted, failures), radius=radius)
-    finally:
-        warn_of_failures(failures)
+    errors = fitting_errors(models, usable(scans, noted), radius=radius)
     groups = dict(zip(facts, group_names(list(facts.values()), by)))
 
     def curve(distances: list[np.ndarray]) -> dict[str, Any]:

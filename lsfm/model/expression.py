@@ -9,7 +9,7 @@ from lsfm.errors import MOST_NAMED, CohortError
 from lsfm.geometry.procrustes import procrustes, robust_procrustes
 from lsfm.io.files import PathLike
 from lsfm.mesh import Mesh
-from lsfm.model.builders import ModelBuilder
+from lsfm.model.builders import IDENTICAL, ModelBuilder
 from lsfm.model.cohort import Cohort, Member
 from lsfm.model.extension import Extension, meshes_of
 from lsfm.model.facts import fact, label, require_columns, warn_of
@@ -66,7 +66,7 @@ class ExpressionBuilder(Extension):
         for change in _changes(replace(cohort, members=[m for pair in pairs for m in pair]), model):
             rows.append(change)
             total += np.vdot(change, change)
-        if total < 1e-12 * len(pairs) * np.vdot(model.mean, model.mean):
+        if total < IDENTICAL * len(pairs) * np.vdot(model.mean, model.mean):
             raise CohortError("each expressive mesh is identical to its subject's neutral one")
         rows.append(np.zeros_like(model.mean))  # the neutral face, around which all are taken
         basis, variances = principal_components(rows.matrix(), self.n_expressions)
