@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import sys
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -19,6 +18,7 @@ from lsfm.pipeline.fingerprint import fingerprint
 from lsfm.pipeline.inputs import Inputs, sources_of, tasks_for
 from lsfm.pipeline.modelling import check_is_mesh, model_of, stored_model_of
 from lsfm.pipeline.outcome import Outcome
+from lsfm.pipeline.progress import with_bar
 from lsfm.pipeline.records import Records
 from lsfm.pipeline.run_folder import MODEL, REPORT, TABLE, RunFolder
 from lsfm.pipeline.seals import content_of
@@ -205,7 +205,7 @@ class Pipeline(Estimator, Displayed):
         pool = open_pool(worker, self.n_jobs, self.isolation, self.timeout, self.cluster)
         positions, n_failed = {}, 0
         with closing(pool):
-            results = self._with_bar(run(pool, jobs(), finish, in_order), total)
+            results = with_bar(run(pool, jobs(), finish, in_order), total, self.progress)
             for position, (outcome, result) in results:
                 positions[outcome.id] = position
                 self.outcomes_.append(outcome)
@@ -221,16 +221,6 @@ class Pipeline(Estimator, Displayed):
         self.outcomes_.sort(key=lambda outcome: positions[outcome.id])
         if self.metadata is not None:
             table.warn_of_unmatched([outcome.id for outcome in self.outcomes_])
-
-    def _with_bar(self, results: Iterator[Any], total: int | None) -> Iterator[Any]:
-        if not (
-            self.progress
-            or (self.progress is None and (sys.stderr.isatty() or "ipykernel" in sys.modules))
-        ):
-            return results
-        from tqdm import tqdm
-
-        return iter(tqdm(results, total=total, unit="scan", smoothing=0.05))
 
     @staticmethod
     def _model(
