@@ -62,6 +62,13 @@ def test_the_saved_numbers_alone_rebuild_the_fitted_mesh(model, scan, tmp_path):
     assert distances(rebuilt, lsfm.read_mesh(tmp_path / "out/fitted/a.ply").vertices).max() < 1e-3
     assert "ball,failed,no face" in (tmp_path / "out/fits.csv").read_text()
 
+    (tmp_path / "out/fitted/a.json").write_text("mine")
+    lsfm.write_mesh(tmp_path / "in/b.ply", scan)
+    assert main(["fit", *inputs[:2], "-o", str(tmp_path / "out"), "-j", "1"]) == 0
+    table = (tmp_path / "out/fits.csv").read_text()
+    assert "a,failed" in table and "b,ok" in table
+    assert (tmp_path / "out/fitted/a.json").read_text() == "mine"
+
 
 def test_the_dictionary_finds_planted_atoms_and_matches_scikit_learns_objective(rng):
     planted = rng.normal(0, 1, (8, 40))

@@ -1,5 +1,6 @@
 """Numbers to take away for each registered scan."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from lsfm.errors import LsfmError
 from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import centroid_size
 from lsfm.io.meshes import as_mesh
+from lsfm.io.registered import Registered, read_registered
 from lsfm.io.tables import beside
 from lsfm.mesh import Mesh
 from lsfm.model.mixture import MixtureModel
@@ -67,7 +69,8 @@ def measure(model: MorphableModel, meshes: Meshes) -> Iterator[dict[str, Any]]:
     ----------
     model : MorphableModel
     meshes : iterable of Mesh or path, or a folder
-        One that cannot be read or is not registered gets a last row with the status ``failed``.
+        One that cannot be read or is not registered gets a last row with the status ``failed``,
+        as does each failed scan of a run folder.
 
     Examples
     --------
@@ -75,6 +78,7 @@ def measure(model: MorphableModel, meshes: Meshes) -> Iterator[dict[str, Any]]:
     """
     whitening = np.linalg.pinv(model.colouring(), rcond=1e-4)
     is_face = face_frame(model.landmarks) is not None
+    meshes = read_registered(meshes) if isinstance(meshes, str | os.PathLike) else meshes
     failures: dict[str, str] = {}
     for batch, projections in projected(model, meshes, failures):
         nearest = model.joined.offsets(np.array([p.coefficients for p in projections]))
@@ -94,6 +98,7 @@ def measure(model: MorphableModel, meshes: Meshes) -> Iterator[dict[str, Any]]:
             own = {"id": mesh.id, **status}
             yield own | beside(mesh.metadata, own | row) | row
     warn_of_failures(failures)
+    failures |= meshes.failed if isinstance(meshes, Registered) else {}
     yield from ({"id": id, "status": "failed", "reason": text} for id, text in failures.items())
 
 

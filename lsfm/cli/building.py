@@ -92,14 +92,15 @@ def _register(options: Namespace) -> None:
 
 def _model(options: Namespace) -> None:
     """Build a model from meshes that already correspond."""
-    from lsfm.io.meshes import RUN_FOLDER_MARK
+    from lsfm.io.registered import run_around
     from lsfm.landmark.shared import SharedLandmarks
 
-    if (options.meshes / RUN_FOLDER_MARK).is_dir() and (options.meshes / "registered").is_dir():
-        options.meshes /= "registered"
-    if options.meshes.resolve().is_relative_to((options.out / "registered").resolve()):
+    if (
+        run_around(options.meshes) == options.out.resolve()
+        and (options.out / "registered").is_dir()
+    ):
         raise LsfmError(f"{options.out} holds the run that made these meshes; choose another OUT")
-    meshes = lsfm.read_meshes(options.meshes)
+    meshes = lsfm.read_registered(options.meshes)
     _run(options, meshes, [SharedLandmarks.found_in(meshes.files), *_model_steps(options)])
 
 

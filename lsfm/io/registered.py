@@ -14,6 +14,7 @@ from lsfm.mesh import Mesh
 from lsfm.units import check_unit
 
 TABLE, MEASURES = "scans.csv", ("status", "reason", "size_mm")
+PER_SCAN_FOLDERS = ("registered", "landmarks")
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,35 @@ class DescribedFile(MeshFile):
         return super().read(companions).replace(**self.fields)
 
 
+class Registered(MeshFolder):
+    """Meshes from `read_registered`.
+
+    Attributes
+    ----------
+    failed : dict
+        The reason, by ID, for each scan of the run that has no mesh.
+    """
+
+    def __init__(self, files: list[MeshFile], failed: dict[str, str]) -> None:
+        super().__init__(files)
+        self.failed = failed
+
+
+def run_around(path: Path) -> Path | None:
+    """Return the run folder that a path is, or among whose meshes or landmarks it lies."""
+    path = path.resolve()
+    near = [path, *(p.parent for p in (path, *path.parents) if p.name in PER_SCAN_FOLDERS)]
+    return next((p for p in near if (p / RUN_FOLDER_MARK).is_dir()), None)
+
+
+def run_table(run: Path | None) -> MetadataTable:
+    """Return the ``scans.csv`` of a run folder; it is empty if there is none yet."""
+    return read_metadata(run / TABLE) if run and (run / TABLE).is_file() else MetadataTable({})
+
+
 def read_registered(
     folder: PathLike, metadata: PathLike | None = None, *, unit: str | None = None
-) -> MeshFolder:
+) -> Registered:
     """List the registered meshes of a run folder, or the meshes of any other folder.
 
     Parameters
@@ -50,13 +77,20 @@ def read_registered(
     folder = Path(folder).absolute()
     if not folder.exists():
         raise ReadError(f"there is no file or folder {folder}")
-    near = [folder, *(p.parent for p in (folder, *folder.parents) if p.name == "registered")]
-    run = next((p for p in near if (p / RUN_FOLDER_MARK).is_dir() and (p / TABLE).is_file()), None)
-    if run:
-        files = [f for f in read_meshes(run / "registered").files if f.path.is_relative_to(folder)]
+    own, failed = run_table(run := run_around(folder)), {}
+    if run and (run / "registered").is_dir():
+        part = folder.resolve()
+        files = [f for f in read_meshes(run / "registered").files if f.path.is_relative_to(part)]
+        lost = own.rows.keys() - {own.key_of(file.id) for file in files}
+        failed = {
+            id: str(row.get("reason", ""))
+            for id, row in own.rows.items()
+            if id in lost
+            and row.get("status") == "failed"
+            and (run / "registered" / id).is_relative_to(part)
+        }
     else:
         files = [MeshFile(folder, folder.stem)] if folder.is_file() else read_meshes(folder).files
-    own = read_metadata(run / TABLE) if run else MetadataTable({})
     given = MetadataTable({}) if metadata is None else read_metadata(metadata)
     if metadata is not None and folder.is_dir():
         given.warn_of_unmatched([file.id for file in files])
@@ -69,4 +103,4 @@ def read_registered(
             "metadata": {name: value for name, value in facts.items() if name != "unit"} | more,
         }
         described.append(DescribedFile(file.path, file.id, file.root, fields))
-    return MeshFolder(described)
+    return Registered(described, failed)

@@ -12,8 +12,8 @@ from lsfm.geometry.measure import spread_points
 from lsfm.io.cohorts import write_specimens
 from lsfm.io.files import PathLike
 from lsfm.io.landmarks import landmark_files, read_landmarks
-from lsfm.io.meshes import RUN_FOLDER_MARK, as_mesh, read_meshes
-from lsfm.io.metadata import MetadataTable, read_metadata
+from lsfm.io.meshes import as_mesh, read_meshes
+from lsfm.io.registered import run_around, run_table
 from lsfm.units import MILLIMETRES
 
 Specimen = tuple[str, np.ndarray, str | None]  # ID, points and unit
@@ -68,13 +68,8 @@ def _comparable(
 
 
 def _in_folder(folder: Path) -> Iterator[Specimen]:
-    run = next(
-        (f for f in (folder, folder.resolve().parent) if (f / RUN_FOLDER_MARK).is_dir()), None
-    )
-    table = MetadataTable({})
-    if run and (run / "scans.csv").is_file():
-        table = read_metadata(run / "scans.csv")
-    if run is folder:
+    table = run_table(run := run_around(folder))
+    if run == folder.resolve():
         folder = folder / ("registered" if any((folder / "registered").glob("*")) else "landmarks")
     sources: list[tuple[str, Any]] = [(file.id, file) for file in read_meshes(folder).files]
     left_out = []

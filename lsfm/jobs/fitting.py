@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +12,11 @@ import lsfm
 from lsfm.errors import LsfmError
 from lsfm.io.files import PathLike
 from lsfm.io.landmarks import landmark_suffix
-from lsfm.io.meshes import MeshFile, MeshFolder, mesh_bytes, read_meshes
-from lsfm.io.tables import csv_bytes
+from lsfm.io.meshes import MeshFile, MeshFolder, read_meshes
+from lsfm.jobs.results import Made, each_result, write_results
 from lsfm.photo.images import PHOTO_SUFFIXES
 from lsfm.photo.listing import read_photos
-from lsfm.pipeline.pipeline import Pipeline
-from lsfm.pipeline.run_folder import RunFolder
+from lsfm.pipeline.outcome import Outcome
 from lsfm.units import millimetres
 
 if TYPE_CHECKING:
@@ -49,21 +49,14 @@ def fit_scans(
         for path in inputs
         for f in (read_meshes(path).files if path.is_dir() else [MeshFile(path, path.stem)])
     ]
-    pipeline, folder = Pipeline([lsfm.ScanFitter(model, method=method)], **options), RunFolder(out)
-    with folder.opened():
-        folder.check_free(folder.path / "fits.csv")
-        for fit in pipeline.transform(MeshFolder(files)):
-            outcome, name = pipeline.outcomes_[-1], f"fitted/{fit.mesh.id}"
-            folder.write(folder.path / f"{name}.ply", mesh_bytes(fit.mesh, "ply"))
-            folder.write(folder.path / f"{name}.json", fit.to_json().encode())
-            outcome.unit = fit.mesh.unit
-            outcome.measures["residual_mm"] = float(
-                np.nanmean(fit.residuals) * millimetres(fit.mesh.unit)
+    steps = [lsfm.ScanFitter(model, method=method)]
+
+    def produce(outcomes: list[Outcome]) -> Iterator[Made]:
+        for fit in each_result(steps, MeshFolder(files), outcomes, **options):
+            outcomes[-1].unit = fit.mesh.unit
+            residual = float(np.nanmean(fit.residuals) * millimetres(fit.mesh.unit))
+            yield Made(
+                {"residual_mm": residual}, {".ply": fit.mesh, ".json": fit.to_json().encode()}
             )
-        for outcome in pipeline.outcomes_:
-            for suffix in (".ply", ".json") if outcome.status == "failed" else ():
-                folder.remove(folder.path / f"fitted/{outcome.id}{suffix}")
-        folder.write(
-            folder.path / "fits.csv", csv_bytes(outcome.row() for outcome in pipeline.outcomes_)
-        )
-    return sum(outcome.status == "ok" for outcome in pipeline.outcomes_)
+
+    return write_results(produce, out, "fitted", "fits.csv", [".ply", ".json"])

@@ -2,51 +2,32 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lsfm.errors import LsfmError
 from lsfm.io.files import PathLike
-from lsfm.io.meshes import mesh_files
-from lsfm.io.tables import csv_bytes
 from lsfm.io.textures import png_bytes
-from lsfm.mesh import Mesh
+from lsfm.jobs.results import Made, each_result, write_results
 from lsfm.photo.fit import PhotoFit
 from lsfm.photo.fitting import PhotoFitter
 from lsfm.photo.frontal import check_size
 from lsfm.photo.images import Photo
 from lsfm.photo.transfer import ExpressionTransfer
 from lsfm.pipeline.outcome import Outcome
-from lsfm.pipeline.pipeline import Pipeline
-from lsfm.pipeline.run_folder import RunFolder
-
-logger = logging.getLogger("lsfm")
-
-
-class Made(NamedTuple):
-    """What one photo gave: its columns of the table, and files by what follows its ID."""
-
-    measures: dict[str, float]
-    files: dict[str, bytes | Mesh]
 
 
 def run_on_photos(
     steps: list[Any], photos: Sequence[Photo], outcomes: list[Outcome], **options: Any
 ) -> Iterator[Any]:
-    """Yield the result of each usable photo, whose outcome is then the last of `outcomes`."""
+    """Return `each_result` for photos, or raise at once if they cannot be fitted."""
     if not photos:
         raise LsfmError("no photos were found")
     steps[0].check_inputs(photos)
-    pipeline = Pipeline(steps, **options)
-    for result in pipeline.transform(photos):
-        outcomes += pipeline.outcomes_[len(outcomes) :]
-        yield result
-    outcomes += pipeline.outcomes_[len(outcomes) :]
+    return each_result(steps, photos, outcomes, **options)
 
 
 def fit_photos(
@@ -54,7 +35,7 @@ def fit_photos(
 ) -> int:
     """Write each photo's textured mesh and numbers to ``fitted``; return how many there are."""
     steps, endings = [fitter, partial(_fit_files, kind=kind)], [f".{kind}", ".json"]
-    return _write_all(_run(steps, photos, options), out, "fitted", "fits.csv", endings)
+    return write_results(_run(steps, photos, options), out, "fitted", "fits.csv", endings)
 
 
 def fit_one_person(
@@ -72,7 +53,7 @@ def fit_one_person(
             if outcome.status == "ok":
                 yield _fit_files(next(views), kind)
 
-    return _write_all(produce, out, "fitted", "fits.csv", [f".{kind}", ".json"])
+    return write_results(produce, out, "fitted", "fits.csv", [f".{kind}", ".json"])
 
 
 def frontalise_photos(
@@ -86,7 +67,7 @@ def frontalise_photos(
     """Write each photo's frontal view and hidden parts to ``frontal``; return how many."""
     check_size(size)
     produce = _run([fitter, partial(_frontal_files, size=size, fill=fill)], photos, options)
-    return _write_all(produce, out, "frontal", "frontal.csv", [".png", ".occluded.png"])
+    return write_results(produce, out, "frontal", "frontal.csv", [".png", ".occluded.png"])
 
 
 def transfer_expression(
@@ -99,7 +80,7 @@ def transfer_expression(
     """Write each photo with a learned expression to ``transferred``; return how many."""
     steps = [transfer.neutral_fitter(), partial(_transferred_files, transfer, strength)]
     produce = _run(steps, photos, options)
-    return _write_all(produce, out, "transferred", "transferred.csv", [".png"])
+    return write_results(produce, out, "transferred", "transferred.csv", [".png"])
 
 
 def _fit_files(fit: PhotoFit, kind: str) -> Made:
@@ -122,42 +103,3 @@ def _run(
 ) -> Callable[[list[Outcome]], Iterator[Made]]:
     steps[0].check_inputs(photos)  # before anything is written
     return partial(run_on_photos, steps, photos, **options)
-
-
-def _write_all(
-    produce: Callable[[list[Outcome]], Iterator[Made]],
-    out: PathLike,
-    subfolder: str,
-    table: str,
-    endings: list[str],
-) -> int:
-    folder, outcomes = RunFolder(out), list[Outcome]()
-    with folder.opened():
-        folder.check_free(folder.path / table)
-        for made in produce(outcomes):
-            outcome, files = outcomes[-1], dict[Path, bytes]()
-            outcome.measures |= made.measures
-            for ending, content in made.files.items():
-                path = folder.path / subfolder / f"{outcome.id}{ending}"
-                files |= mesh_files(path, content) if isinstance(content, Mesh) else {path: content}
-            try:
-                for path in files:
-                    folder.check_free(path)
-            except LsfmError as error:
-                logger.warning("%s failed: %s", outcome.id, error)
-                outcome.status, outcome.reason = "failed", str(error)
-                continue
-            for path, content in files.items():
-                folder.write(path, content)
-        for outcome in outcomes:
-            for ending in endings if outcome.status == "failed" else ():
-                folder.remove(folder.path / subfolder / f"{outcome.id}{ending}")
-        folder.write(folder.path / table, outcome_table(outcomes))
-    return sum(outcome.status == "ok" for outcome in outcomes)
-
-
-def outcome_table(outcomes: list[Outcome]) -> bytes:
-    """Return a row for each photo, as CSV."""
-    return csv_bytes(
-        {k: v for k, v in outcome.row().items() if k != "unit"} for outcome in outcomes
-    )

@@ -12,7 +12,8 @@ from lsfm.errors import LsfmError, warn_naming
 from lsfm.figures.canvas import panels, png_bytes
 from lsfm.io.files import PathLike
 from lsfm.io.tables import csv_bytes
-from lsfm.jobs.photos import outcome_table, run_on_photos
+from lsfm.jobs.photos import run_on_photos
+from lsfm.jobs.results import outcome_table
 from lsfm.photo.images import Photo
 from lsfm.photo.labels import label_of
 from lsfm.photo.pairs import Pair

@@ -14,6 +14,7 @@ import numpy as np
 
 from lsfm.errors import LsfmError, ReadError
 from lsfm.io.files import PathLike
+from lsfm.io.limits import reading
 from lsfm.photo.images import Photo
 from lsfm.photo.labels import label_of, labels_of, subject_folds
 from lsfm.photo.listing import as_photos, read_photos
@@ -56,14 +57,8 @@ def read_pairs(path: PathLike, folder: PathLike, landmarks: PathLike | None = No
         name, _, number = Path(photo.source).stem.rpartition("_")
         if NUMBER.fullmatch(number):
             photos[_folded(name), int(number)] = replace(photo, metadata={"subject": name})
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise ReadError("it is larger than the limit of 64 MB")
+    with reading(path, "UTF-8 text", MAX_FILE_BYTES):
         return _parse(path.read_text("utf-8-sig"), photos)
-    except UnicodeDecodeError:
-        raise ReadError(f"cannot read {path.name}: save it as UTF-8 text") from None
-    except (LsfmError, OSError) as error:
-        raise ReadError(f"cannot read {path.name}: {getattr(error, 'strerror', error)}") from None
 
 
 def _folded(name: str) -> str:

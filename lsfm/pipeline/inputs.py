@@ -66,8 +66,7 @@ def tasks_for(
             files = [path for path in files if path.resolve() != own.resolve()]
             files = files or ([own] if folder.is_foreign(own) else [])
             points = [(path.name, content_of(seal(path))) for path in files]
-            # What a mesh file holds is sealed by the worker that reads it.
-            content = source.path.name if isinstance(source, MeshFile) else _content(source)
+            content = _content(source)
             keys = [digest(recipe, content, points) for recipe in recipes]
         yield Task(id, source, tuple(files), tuple(keys))
     names = [path.name for paths in given.values() for path in paths]
@@ -86,6 +85,8 @@ def _without_results(sources: Iterable[Source], folder: RunFolder | None) -> Ite
 
 
 def _content(source: Any) -> str:
+    if isinstance(source, MeshFile):  # what the file holds is sealed by the worker that reads it
+        return fingerprint([source.path.name, getattr(source, "fields", None)])
     with suppress(LsfmError):  # the worker gives the reason
         if is_foreign_mesh(source):  # its caches are no content
             source = as_mesh(source)
