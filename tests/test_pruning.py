@@ -4,6 +4,7 @@ from helpers import distances, moved, registered_faces
 
 import lsfm
 from lsfm.geometry.surface import Surface
+from lsfm.simulate.faces import expression_offsets
 
 
 def slid(face, rng):
@@ -63,3 +64,22 @@ def test_infants_in_a_cohort_of_all_ages_are_kept(rng):
     bands = {(1, 2): 3, (4, 12): 12, (18, 80): 35}
     faces = [face for ages, n in bands.items() for face in registered_faces(n, rng, ages)]
     assert not {face.id for face in faces[:3]} & set(lsfm.ChiSquarePruner().prune(faces))
+
+
+def test_the_only_smile_is_kept_if_it_is_labelled_and_whole(rng):
+    faces = registered_faces(40, rng)
+    smile = expression_offsets({"mouthSmile": 0.8, "cheekSquint": 0.6}, "low")
+    faces[:2] = [face.replace(vertices=face.vertices + smile) for face in faces[:2]]
+    faces[1] = spiked(faces[1], rng)
+    assert {faces[0].id, faces[1].id} <= set(lsfm.ChiSquarePruner().prune(faces))
+    faces[:2] = [face.replace(metadata={"Expression": "happy"}) for face in faces[:2]]
+    dropped = lsfm.ChiSquarePruner().prune(faces)
+    assert faces[0].id not in dropped and faces[1].id in dropped
+
+
+def test_names_and_order_change_no_verdict(rng):
+    faces = registered_faces(30, rng)
+    order, pruner = rng.permutation(30), lsfm.ChiSquarePruner(p=0.3)
+    named = {int(id[-3:]): reason for id, reason in pruner.prune(faces).items()}
+    unnamed = pruner.prune([faces[index].replace(id=None) for index in order])
+    assert named and named == {order[int(id)]: reason for id, reason in unnamed.items()}

@@ -1,6 +1,7 @@
 """Finding failed registrations as outliers of the cohort."""
 
 import logging
+from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from lsfm.geometry.topology import unique_edges
 from lsfm.io.metadata import MetadataTable
 from lsfm.mesh import Mesh
 from lsfm.model.cohort import Cohort
-from lsfm.model.facts import warn_of
+from lsfm.model.facts import group_names, label, warn_of
 from lsfm.model.passes import edge_strains
 from lsfm.step import Estimator
 
@@ -38,7 +39,8 @@ class ChiSquarePruner(Estimator):
     the chi-square quantile at `p`. Three things make that work in practice. Each scan is judged by
     a truncated model that it did not shape, with Hotelling's correction for small cohorts. What
     the model cannot express is tested too, as is local distortion. And smooth outliers that
-    resemble each other, such as a few children among adults, are a minority and are kept.
+    resemble each other, such as a few children among adults, are a minority and are kept. So is a
+    smooth outlier whose metadata names an ``expression`` that few others have.
 
     Parameters
     ----------
@@ -110,10 +112,10 @@ def _outliers(cohort: Cohort, p: float) -> dict[int, str]:
     size = lengths(deviation) + 1e-30
     # An infant's edges differ much from the mean's, but no more than its whole shape does.
     smooth = intact & (~distorted | (_z_scores(strains - np.log(size)[:, None]) < limit / 2))
-    reasons = {}
+    reasons, is_rare = {}, _has_rare_expression(cohort)
     for index in np.flatnonzero((excess > 1) | distorted):
         alike = smooth & (deviation @ deviation[index] > ALIKE * size * size[index])
-        if smooth[index] and np.sum(alike & (size > 0.5 * size[index])) >= 2:
+        if smooth[index] and (is_rare[index] or np.sum(alike & (size > 0.5 * size[index])) >= 2):
             continue
         test = (
             "Mahalanobis distance" if inside[index] > outside[index] else "distance from the model"
@@ -124,6 +126,14 @@ def _outliers(cohort: Cohort, p: float) -> dict[int, str]:
             else f"it is locally distorted, by {distortion[index]:.1f} standard deviations"
         )
     return reasons
+
+
+def _has_rare_expression(cohort: Cohort) -> list[bool]:
+    """Return who is labelled with an expression that the cohort has too few of to judge it."""
+    names = group_names([member.metadata for member in cohort.members], "expression")
+    counts = Counter(names)
+    enough = min(LEAST_COHORT, max(counts.values()))
+    return [bool(name) and label(name) != "neutral" and counts[name] < enough for name in names]
 
 
 def _summaries(cohort: Cohort) -> _Summaries:
@@ -158,10 +168,11 @@ def _z_scores(logs: np.ndarray) -> np.ndarray:
 
 def _excesses(data: np.ndarray, inlier: np.ndarray, p: float) -> tuple[np.ndarray, np.ndarray]:
     """Return each scan's squared distances within and from a model of others, over their limits."""
-    fold, level = np.arange(len(data)) % FOLDS, 1 - (1 - p) / 2
+    order = np.argsort(lengths(data))  # so that neither the scans' names nor their order matter
+    fold, level = np.argsort(order) % FOLDS, 1 - (1 - p) / 2
     inside, outside = np.empty(len(data)), np.empty(len(data))
     for held_out in (fold == f for f in range(FOLDS)):
-        train = data[inlier & ~held_out]
+        train = data[order[(inlier & ~held_out)[order]]]
         train = train[:: -(-len(train) // MOST_TRAINING)].astype(float)
         n, centre = len(train), train.mean(axis=0)
         train -= centre
