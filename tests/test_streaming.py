@@ -69,6 +69,21 @@ def test_a_cohort_on_disk_in_many_blocks_gives_the_model_of_one_in_memory(monkey
     np.testing.assert_allclose(streamed.colour.variances[:20], exact[:20], rtol=1e-5)
 
 
+def test_a_scan_that_ends_leaves_no_seam_and_a_pinhole_blurs_nothing():
+    face = lsfm.face_template("medium")
+    x, y, _ = face.vertices.T
+    shaded = np.repeat(0.5 + x[:, None] / 200, 3, axis=1)
+    pinhole = np.abs(face.vertices - [50, -40, 0]).sum(axis=1).argmin()
+    meshes = [
+        face.replace(colours=shaded, observed=(y < 20) & (np.arange(len(y)) != pinhole)),
+        face.replace(colours=1 - shaded, vertices=face.vertices * [1.1, 1, 1]),
+    ]
+    mean = lsfm.PCABuilder().build(meshes).colour.mean[:, 0]
+    edges = face.triangles[:, :2][(y[face.triangles] > 0).all(axis=1)]
+    assert np.abs(np.diff(mean[edges])).max() < 0.1  # cut off sharply, the step is 0.33
+    assert np.flatnonzero((y < 0) & (np.abs(mean - 0.5) > 0.03)).tolist() == [pinhole]
+
+
 def test_holes_in_dark_scans_leave_no_patch_in_the_colour_model(rng):
     face, tones = blob(0), np.arange(-60, 61, 10)
     pattern = rng.integers(80, 170, (42, 3))

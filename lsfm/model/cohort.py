@@ -17,6 +17,7 @@ from lsfm.io.files import PathLike
 from lsfm.io.meshes import as_mesh
 from lsfm.mesh import Mesh, frozen
 from lsfm.model import passes
+from lsfm.model.feathering import Feathering
 from lsfm.model.rows import Rows, each_row, require_space, spilled
 from lsfm.template import face_frame
 from lsfm.units import UNKNOWN, millimetres, unit_of_landmarks
@@ -67,7 +68,7 @@ class Cohort:
     shapes : ndarray of float32, shape (n_rows, 3 n_vertices)
         Each centred and of size 1, but not turned.
     colours : ndarray of uint8, shape (n_rows, 4 n_vertices)
-        Red, green, blue, and whether the vertex was observed.
+        Red, green, blue, and a weight that is 0 where the vertex was not observed.
     upright : ndarray, shape (n_vertices, 3), or None
         A shape whose orientation a model should take.
     scratch : Path or None
@@ -105,10 +106,11 @@ class Cohort:
                 first, each = mesh, BYTES_PER_VERTEX if mesh.has_colour else 12
                 needed = spilled(count * len(mesh.vertices) * each)
                 require_space(scratch, needed, f"{count:,} meshes")
+                feathering = Feathering(mesh.triangles, len(mesh.vertices))
             name = mesh.id or f"{row:06d}"
             shape, centre, size = _normalised(mesh, name, first)
             shapes.append(shape)
-            if (packed := _packed_colours(mesh)) is not None:
+            if (packed := _packed_colours(mesh, feathering)) is not None:
                 colours.append(packed)
                 n_coloured += 1
             members.append(
@@ -198,12 +200,11 @@ class Cohort:
         return nearest_rotation(matrices.sum(axis=0)).T
 
 
-def _packed_colours(mesh: Mesh) -> np.ndarray | None:
+def _packed_colours(mesh: Mesh, feathering: Feathering) -> np.ndarray | None:
     if (colours := vertex_colours(mesh)) is None:
         return None
-    observed = np.ones(len(colours), bool) if mesh.observed is None else mesh.observed
     row = np.empty(4 * len(colours), np.uint8)
-    passes.pack_colours(frozen(colours, np.float32).reshape(-1), frozen(observed, bool), row)
+    passes.pack_colours(frozen(colours, np.float32).reshape(-1), feathering(mesh.observed), row)
     return row
 
 

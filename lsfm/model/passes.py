@@ -1,12 +1,14 @@
 """The compiled loops that run over every vertex of every mesh in a cohort.
 
-Rows hold x1, y1, z1, x2, ... in single precision, or red, green, blue and whether the vertex was
-observed in bytes. All sums are in double precision, and in the order of `rows`.
+Rows hold x1, y1, z1, x2, ... in single precision, or red, green, blue and the colour's weight
+in bytes. All sums are in double precision, and in the order of `rows`.
 """
 
 import numpy as np
 
 from lsfm.jit import kernel
+
+FULL_WEIGHT = 32  # sums of weighted bytes then fit 32 bits for 250,000 scans
 
 
 @kernel
@@ -32,12 +34,12 @@ def normalise(points: np.ndarray, row: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 @kernel
-def pack_colours(colours: np.ndarray, observed: np.ndarray, row: np.ndarray) -> None:
-    """Fill a row of bytes with flat colours from 0 to 1, and a flag for each vertex."""
-    for v in range(len(observed)):
+def pack_colours(colours: np.ndarray, weights: np.ndarray, row: np.ndarray) -> None:
+    """Fill a row of bytes with flat colours from 0 to 1, and a weight for each vertex."""
+    for v in range(len(weights)):
         for c in range(3):
             row[4 * v + c] = np.uint8(colours[3 * v + c] * np.float32(255) + np.float32(0.5))
-        row[4 * v + 3] = observed[v]
+        row[4 * v + 3] = weights[v]
 
 
 @kernel
@@ -84,17 +86,17 @@ def shape_deviation(
 
 @kernel
 def add_colours(row: np.ndarray, totals: np.ndarray) -> None:
-    """Add a row to the first of `totals`, shape (2, 4 n), and its observed part to the second."""
+    """Add a row to the first of `totals`, shape (2, 4 n), and weighted to the second."""
     every, seen = totals[0], totals[1]
     for v in range(len(row) // 4):
         for c in range(4):
             every[4 * v + c] += row[4 * v + c]
-            seen[4 * v + c] += row[4 * v + c] * row[4 * v + 3]
+            seen[4 * v + c] += (row[4 * v + c] if c < 3 else 1) * row[4 * v + 3]
 
 
 @kernel
 def add_tone(row: np.ndarray, mean: np.ndarray, planes: np.ndarray) -> np.ndarray:
-    """Return a row's mean deviation where it was observed, and add that to `planes` there."""
+    """Return a row's weighted mean deviation, and add that to `planes` with the same weights."""
     n, red, green, blue = 0.0, 0.0, 0.0, 0.0
     for v in range(len(row) // 4):
         seen = row[4 * v + 3]
@@ -112,13 +114,13 @@ def add_tone(row: np.ndarray, mean: np.ndarray, planes: np.ndarray) -> np.ndarra
 
 @kernel
 def colour_deviation(row: np.ndarray, tone: np.ndarray, mean: np.ndarray, out: np.ndarray) -> float:
-    """Like `shape_deviation`, from 0 to 1; a vertex that was not observed deviates by `tone`."""
+    """Like `shape_deviation`, from 0 to 1; as its weight falls, a vertex deviates by `tone`."""
     squares, (red, green, blue) = 0.0, tone
     for v in range(len(out) // 3):
-        seen = row[4 * v + 3]
-        a = (row[4 * v] - mean[3 * v] if seen else red) / 255
-        b = (row[4 * v + 1] - mean[3 * v + 1] if seen else green) / 255
-        c = (row[4 * v + 2] - mean[3 * v + 2] if seen else blue) / 255
+        seen = row[4 * v + 3] / FULL_WEIGHT
+        a = (red + seen * (row[4 * v] - mean[3 * v] - red)) / 255
+        b = (green + seen * (row[4 * v + 1] - mean[3 * v + 1] - green)) / 255
+        c = (blue + seen * (row[4 * v + 2] - mean[3 * v + 2] - blue)) / 255
         out[3 * v], out[3 * v + 1], out[3 * v + 2] = a, b, c
         squares += a * a + b * b + c * c
     return squares
