@@ -29,7 +29,7 @@ REACH = 25.0  # surface further away than this is not the face
 # An expression unit's spread goes from resting to free as the evidence for any expression, the
 # drop in squared Mahalanobis length that the units bring, goes through this range.
 RESTING_UNIT, FREE_UNIT = 0.05, 1.0
-EVIDENCE = (6.0, 13.0)
+EVIDENCE = (9.0, 17.0)
 MOST_UNIT = 1.3  # times the full movement of a unit
 IGNORED = 1e6  # the variance of an observation that is missing
 
@@ -103,6 +103,15 @@ def coarse_arrays(
         "observed_covariance": _observe(gain, normals[chosen]).astype(np.float32),
         "area": np.array(areas.sum()),
         "units": np.zeros((0, len(nodes), 3), np.float32),
+    }
+
+
+def with_modes(arrays: Arrays, modes: np.ndarray) -> Arrays:
+    """Return the arrays that change if the prior also has these modes, shape (k, n_nodes, 3)."""
+    seen = _observe(modes, arrays["normals"])
+    return {
+        "gain": arrays["gain"] + np.tensordot(seen.T, modes, 1),
+        "observed_covariance": arrays["observed_covariance"] + seen.T @ seen,
     }
 
 

@@ -1,4 +1,4 @@
-"""What is known of a template once it is known to be a face: expressions, and where hair grows."""
+"""What is known of a template once it is known to be a face: how it moves, and where hair grows."""
 
 import numpy as np
 
@@ -22,6 +22,7 @@ UNITS = (
     "eyeWide", "eyeBlink",
 )  # fmt: skip
 BLINK = 0.5  # a template has skin over the eye, which would fold if the lids met
+EAR_SPREAD = 0.15  # of the range over which the bundled head's ears move and change
 
 
 def on_bundled_head(surface: Surface, fit: CoarseFit, landmark_numbers: np.ndarray) -> np.ndarray:
@@ -38,8 +39,6 @@ def on_bundled_head(surface: Surface, fit: CoarseFit, landmark_numbers: np.ndarr
 
 def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays:
     """Return the expression units, hair and lips of a template whose vertices lie `on_head`."""
-    from scipy.spatial import KDTree
-
     from lsfm.geometry.laplacian import edge_laplacian, fill_unknown, graph_laplacian
 
     head, marks = load_head(1), face_landmarks()
@@ -72,10 +71,9 @@ def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays
     piece = wind_pieces(surface.triangles, surface.neighbours)[0]
     on_skin = np.isin(np.arange(len(z)), surface.triangles[piece == np.bincount(piece).argmax()])
     samples = coarse["sample_vertices"]
-    beside_landmarks = KDTree(surface.vertices).query(coarse["nodes"][len(samples) :])[1]
     on_lips = (x < marks[54, 0]) & (np.abs(above_lip_line) < 7) & (z > 0)
     return hair_arrays(on_head[samples]) | {
-        "units": units[:, np.r_[samples, beside_landmarks]],
+        "units": units[:, _node_vertices(surface, coarse)],
         "vertex_units": units,
         "vertex_hair": may_be_hair(on_head),
         "vertex_lids": np.flatnonzero(
@@ -85,3 +83,22 @@ def face_arrays(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> Arrays
             on_lips, side * np.minimum(1.3 - 1.3 * np.abs(above_lip_line) / 7, 1), 0
         ),
     }
+
+
+def ear_modes(surface: Surface, on_head: np.ndarray, coarse: Arrays) -> np.ndarray:
+    """Return how the skin before the ears moves with them, shape (k, n_nodes, 3).
+
+    Ears sit high or low by themselves. Without these modes a low ear drags the whole cheek down.
+    """
+    head = load_head(1)
+    targets = head.features[[name.startswith("ear-") for name in head.feature_names]]
+    places = head.on_skin(on_head[_node_vertices(surface, coarse)])
+    moves = EAR_SPREAD * head.mean.at(places, head.smooth(np.hstack(list(targets))))
+    return np.ascontiguousarray(moves.reshape(len(moves), -1, 3).transpose(1, 0, 2), np.float32)
+
+
+def _node_vertices(surface: Surface, coarse: Arrays) -> np.ndarray:
+    from scipy.spatial import KDTree
+
+    samples = coarse["sample_vertices"]
+    return np.r_[samples, KDTree(surface.vertices).query(coarse["nodes"][len(samples) :])[1]]

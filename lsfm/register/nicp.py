@@ -4,8 +4,8 @@ import numpy as np
 
 from lsfm import scheme
 from lsfm.cache import Arrays, cached_arrays
-from lsfm.deform.coarse import CoarseFit, Stage, coarse_arrays
-from lsfm.deform.face import UNITS, face_arrays, on_bundled_head
+from lsfm.deform.coarse import CoarseFit, Stage, coarse_arrays, with_modes
+from lsfm.deform.face import UNITS, ear_modes, face_arrays, on_bundled_head
 from lsfm.deform.lift import lift, lift_arrays
 from lsfm.deform.target import Target, is_exposed
 from lsfm.register.alignment import Alignment
@@ -86,6 +86,7 @@ def _set_up(template: PreparedTemplate) -> Arrays:
                 else on_bundled_head(surface, fit, template.numbers)
             )
             arrays |= face_arrays(surface, on_head, arrays)
+            arrays |= with_modes(arrays, ear_modes(surface, on_head, arrays))
             arrays |= lip_arrays(surface, arrays.pop("lip_side"))
         arrays["vertex_exposed"] = is_exposed(surface, surface.vertices, surface.normals, np.inf)
         return (

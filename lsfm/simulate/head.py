@@ -63,6 +63,7 @@ class Head:
         with np.load(DATA / "head.npz") as file:
             self.base, quads, part = file["base"].astype(float), file["quads"], file["part"]
             self.expression_names = list(file["expression_names"])
+            self.feature_names = list(file["feature_names"])
             self.kinds, self.builds, self.features, self.asymmetries, self.expressions = (
                 file[name] * np.float32(file["step_mm"])
                 for name in ("kinds", "builds", "features", "asymmetries", "expressions")
