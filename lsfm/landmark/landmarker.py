@@ -10,7 +10,7 @@ from lsfm.landmark.detectors import Detector
 from lsfm.landmark.framing import FACE_CENTRE
 from lsfm.landmark.given import with_remarks
 from lsfm.landmark.locate import MANY_VIEWS, Face, confidence_of, detect_in_views, locate
-from lsfm.landmark.search import bounds, candidates, six_sides
+from lsfm.landmark.search import bulk_of, candidates, six_sides
 from lsfm.mesh import Mesh
 from lsfm.step import Estimator
 from lsfm.units import check_unit, unit_of_face
@@ -79,7 +79,7 @@ def find_faces(scan: Cleaned) -> list[Face]:
     faces = _first_faces(scan)
     if not faces:
         error = NoFaceError("no face was found from any direction")
-        error.preview = six_sides(scan.surface, *bounds(scan)[:2])
+        error.preview = six_sides(scan.surface, *bulk_of(scan)[:2])
         raise error
     if scan.piece.max() > 0:
         corners = scan.surface.vertices[scan.surface.triangles[:, 0]]

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,46 +27,67 @@ OPEN = 0.15  # a closed surface's normals cancel; a longer mean than this points
 RADII_IN_VIEW = 2.1  # the width of a picture of a whole scan
 
 
-def bounds(scan: Cleaned) -> tuple[np.ndarray, float, np.ndarray]:
-    """Return the centre and radius of the bulk of a scan, and its mean normal."""
+Pose = tuple[np.ndarray, tuple[int, ...]]  # a camera's rotation, and the rolls to try with it
+
+
+class Bulk(NamedTuple):
+    """Most of a scan: a ball around it, its mean normal, and its axes as rows, shortest first."""
+
+    centre: np.ndarray
+    radius: float
+    normal: np.ndarray
+    axes: np.ndarray
+
+
+def bulk_of(scan: Cleaned) -> Bulk:
+    """Return where a scan lies, leaving out debris far away."""
     running = np.cumsum(scan.area)
     picks = np.searchsorted(running, (np.arange(2000) + 0.5) / 2000 * running[-1])
     corners = scan.surface.vertices[scan.surface.triangles[picks]]
     points = corners.mean(axis=1)
     normals = normalised(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
     distance = lengths(points - np.median(points, axis=0))
-    points = points[distance <= 4 * np.median(distance)]  # without debris far away
+    points = points[distance <= 4 * np.median(distance)]
     centre = points.mean(axis=0)
     for step in range(2, 60):  # towards the centre of the smallest ball
         centre = centre + (points[lengths(points - centre).argmax()] - centre) / (step + 4)
-    return centre, float(lengths(points - centre).max()) + 1e-30, normals.mean(axis=0)
+    radius, axes = (
+        float(lengths(points - centre).max()) + 1e-30,
+        np.linalg.eigh(np.cov(points.T))[1],
+    )
+    return Bulk(centre, radius, normals.mean(axis=0), axes.T)
 
 
 def candidates(scan: Cleaned) -> Iterator[list[Similarity]]:
     """Yield the frames of the possible faces in each picture, likeliest poses first."""
-    centre, radius, mean_normal = bounds(scan)
-    ahead = np.array([0.0, 0, 1])
-    is_open = lengths(mean_normal) > OPEN
-    front = [normalised(mean_normal)] if is_open else []
-    around = sphere_directions(N_DIRECTIONS)
-    around = around[np.argsort(-around @ (mean_normal if is_open else ahead))]
-    upright = [(ahead, (0,))] if not is_open or front[0][2] > 0.5 else []
-    likely: list[tuple] = upright + [(direction, ROLLS) for direction in front]
-    plan: list[tuple] = [
-        *((HEAD_PIXELS, *pose) for pose in likely),
-        *((BUST_PIXELS, *pose) for pose in likely),
-        *(
-            (pixels, direction, ROLLS)
-            for pixels in (HEAD_PIXELS, BUST_PIXELS)
-            for direction in around
-        ),
+    bulk = bulk_of(scan)
+    for poses in _poses(bulk):
+        for pixels, (rotation, rolls) in product((HEAD_PIXELS, BUST_PIXELS), poses):
+            camera = Camera(rotation, bulk.centre, RADII_IN_VIEW * bulk.radius, pixels)
+            view = View(scan.surface, camera)
+            for roll in rolls:
+                if frames := _faces_in(view, roll):
+                    yield frames
+
+
+def _poses(bulk: Bulk) -> Iterator[list[Pose]]:
+    """Yield the poses to try in three rounds: the usual ones, along the scan's axes, and all."""
+    ahead, is_open = np.array([0.0, 0, 1]), lengths(bulk.normal) > OPEN
+    front = normalised(bulk.normal) if is_open else ahead
+    upright: list[Pose] = [(np.eye(3), ROLLS[:1])] if front[2] > 0.5 else []
+    yield upright + [(_looking_from(front), ROLLS)] * bool(is_open)
+    # A head or a bust is symmetric and upright, so the face looks roughly along one of its axes.
+    yield [
+        (np.array([np.cross(up, sign * back), up, sign * back]), ROLLS[:4])
+        for back, up in zip(bulk.axes, np.roll(bulk.axes, -1, axis=0))
+        for sign in (1, -1)
     ]
-    for pixels, direction, rolls in plan:
-        yaw, pitch = np.degrees([np.arctan2(direction[0], direction[2]), np.arcsin(direction[1])])
-        view = View(scan.surface, Camera(turn(yaw, pitch), centre, RADII_IN_VIEW * radius, pixels))
-        for roll in rolls:
-            if frames := _faces_in(view, roll):
-                yield frames
+    around = sphere_directions(N_DIRECTIONS)
+    yield [(_looking_from(direction), ROLLS) for direction in around[np.argsort(-around @ front)]]
+
+
+def _looking_from(direction: np.ndarray) -> np.ndarray:
+    return turn(*np.degrees([np.arctan2(direction[0], direction[2]), np.arcsin(direction[1])]))
 
 
 def _faces_in(view: View, roll: int) -> list[Similarity]:

@@ -12,7 +12,7 @@ from lsfm.geometry.measure import lengths
 from lsfm.geometry.procrustes import centroid_size
 from lsfm.geometry.surface import Surface
 from lsfm.landmark.framing import FACE_CENTRE
-from lsfm.landmark.search import OPEN, RADII_IN_VIEW, bounds
+from lsfm.landmark.search import OPEN, RADII_IN_VIEW, bulk_of
 from lsfm.mesh import Mesh
 from lsfm.render.camera import Camera, turn
 from lsfm.render.view import View
@@ -40,7 +40,7 @@ def camera_on(mesh: Mesh, yaw: float = 0, pixels: int = PIXELS, zoom: float = 1)
             pixels,
         )
     try:
-        centre, radius, normal = bounds(clean(mesh))
+        centre, radius, normal, _ = bulk_of(clean(mesh))
     except LsfmError:  # a few bare points
         centre, normal = mesh.vertices.mean(axis=0), np.zeros(3)
         radius = float(lengths(mesh.vertices - centre).max()) or 1.0
