@@ -4,11 +4,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from lsfm.analysis.demographics import embed_vectors
+from lsfm.analysis.demographics import embed
 from lsfm.errors import LsfmError
-from lsfm.geometry.procrustes import procrustes
 from lsfm.io.tables import csv_bytes
-from lsfm.mesh import Mesh
 from lsfm.model.morphable import MorphableModel
 from lsfm.pipeline.outcome import COLUMNS, Outcome
 from lsfm.pipeline.run_folder import REPORT, TABLE, RunFolder
@@ -17,9 +15,8 @@ from lsfm.report.page import Coverage, Embedding, report_html
 from lsfm.report.pictures import SHEET_SIZE, contact_sheet, jpeg_bytes
 from lsfm.report.table import evenly, worst_first
 
-# The map takes about 15 ms a scan on one core, so that of a large run shows a tenth, within limits.
+# The map takes about 20 ms a scan on one core, so that of a large run shows a tenth, within limits.
 LEAST_EMBEDDED, ALL_EMBEDDED, MOST_EMBEDDED = 10, 300, 1000
-EMBEDDED_COMPONENTS, EMBEDDED_VERTICES = 50, 3000
 
 
 def write_summary(
@@ -67,16 +64,6 @@ def _embedding(
     sample = evenly(usable, min(max(len(usable) // 10, ALL_EMBEDDED), MOST_EMBEDDED))
     if model is None or len(sample) < LEAST_EMBEDDED or not colourings(sample):
         return None
-    some = slice(None, None, max(1, len(model.mean) // EMBEDDED_VERTICES))
-    mean, components = model.mean[some], model.components[:EMBEDDED_COMPONENTS, some]
-    # An orthonormal basis of their span keeps distances true for any kind of model.
-    axes = np.linalg.qr(components.reshape(len(components), mean.size).T)[0]
-
-    def scores(mesh: Mesh) -> np.ndarray:
-        points = model.cropped(mesh).vertices[some]
-        points = points * model.true_scale(mesh) if model.keeps_size else points
-        return (procrustes(points, mean, scale=not model.keeps_size)(points) - mean).ravel() @ axes
-
     with suppress(LsfmError):  # one's own builder may return a model of another topology
-        return Embedding(sample, embed_vectors(np.array([scores(folder.mesh(o)) for o in sample])))
+        return Embedding(sample, embed(model, map(folder.mesh, sample)))
     return None
