@@ -81,7 +81,7 @@ def scans(options):
             os.link(path, work / str(n) / path.name)
     watched_build(work / "2", work / "first", 1)  # compiles, and fills the caches
     rows, seconds = [], {}
-    for n, n_workers in [(2, 1), (2, 2), (few, 1), (few, 2), (many, 2)]:
+    for n, n_workers in [(2, 1), (2, 2), (few, 1), (few, 2), (many, 1), (many, 2)]:
         out = work / f"out_{n}_{n_workers}"
         seconds[n, n_workers], *peaks = watched_build(work / str(n), out, n_workers)
         took, n_done = seconds[n, n_workers], len(list(out.glob("registered/*.ply")))
@@ -95,7 +95,10 @@ def scans(options):
     rows = [
         ["each added scan, on one worker and on two", f"{one:.2f} s, {two:.2f} s"],
         ["two workers against one, for each added scan", f"{one / two:.2f} times"],
-        [f"the same for all of {few} scans", f"{seconds[few, 1] / seconds[few, 2]:.2f} times"],
+        *(
+            [f"the same for all of {n:,} scans", f"{seconds[n, 1] / seconds[n, 2]:.2f} times"]
+            for n in (few, many)
+        ),
         [f"{many:,} scans again, unchanged", f"{again:.1f} s"],
     ]
     if options.menpo3d_python:

@@ -52,6 +52,9 @@ def test_build_writes_the_run_folder_past_bad_scans(scans, tmp_path):
     page = (out / "report.html").read_text("utf-8")
     assert "=cut&lt;b&gt;" in page and "cut<b>" not in page
 
+    back = lsfm.read_registered(out)[0]
+    assert back.measures["coverage"] > 0.8 and not back.metadata
+
     assert run("model", out / "registered", tmp_path / "again", "-j", "1") == 0
     np.testing.assert_allclose(
         lsfm.load_model(tmp_path / "again/model.h5").variances, model.variances, rtol=1e-3

@@ -95,10 +95,8 @@ def _model(options: Namespace) -> None:
     from lsfm.io.registered import run_around
     from lsfm.landmark.shared import SharedLandmarks
 
-    if (
-        run_around(options.meshes) == options.out.resolve()
-        and (options.out / "registered").is_dir()
-    ):
+    run = run_around(options.meshes)
+    if run and (options.out / "registered").is_dir() and run.samefile(options.out):
         raise LsfmError(f"{options.out} holds the run that made these meshes; choose another OUT")
     meshes = lsfm.read_registered(options.meshes)
     _run(options, meshes, [SharedLandmarks.found_in(meshes.files), *_model_steps(options)])

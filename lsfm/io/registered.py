@@ -1,5 +1,6 @@
 """Reading registered meshes back, with what their run knew about them."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,11 @@ from lsfm.mesh import Mesh
 from lsfm.units import check_unit
 
 TABLE, MEASURES = "scans.csv", ("status", "reason", "size_mm")
+# In a run that registered its scans these columns are lsfm's, and no facts about a person.
+OF_REGISTRATION = (
+    "landmarks", "landmark_confidence", "surface_mm", "coverage", "quality", "distortion",
+    "mismatch", "landmark_misfit_mm",
+)  # fmt: skip
 PER_SCAN_FOLDERS = ("registered", "landmarks")
 
 
@@ -43,7 +49,7 @@ class Registered(MeshFolder):
 
 def run_around(path: Path) -> Path | None:
     """Return the run folder that a path is, or among whose meshes or landmarks it lies."""
-    path = path.resolve()
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (a folder of results may be a link)
     near = [path, *(p.parent for p in (path, *path.parents) if p.name in PER_SCAN_FOLDERS)]
     return next((p for p in near if (p / RUN_FOLDER_MARK).is_dir()), None)
 
@@ -61,9 +67,9 @@ def read_registered(
     Parameters
     ----------
     folder : path
-        A folder, or one file. From a run folder, each mesh gets its `unit`, its ``status``,
-        ``reason`` and ``size_mm`` as `measures`, and the other columns of ``scans.csv`` as
-        `metadata`. Pruned scans are included.
+        A folder, or one file. From a run folder, each mesh gets its `unit`, its status, size
+        and quality as `measures`, and the other columns of ``scans.csv`` as `metadata`. Pruned
+        scans are included.
     metadata : path, optional
         A table with more facts, as for `read_metadata`.
     unit : str, optional
@@ -74,20 +80,19 @@ def read_registered(
     MeshFolder
         A sequence that reads each mesh when it is asked for.
     """
-    folder = Path(folder).absolute()
+    folder = Path(os.path.abspath(folder))  # noqa: PTH100
     if not folder.exists():
         raise ReadError(f"there is no file or folder {folder}")
     own, failed = run_table(run := run_around(folder)), {}
     if run and (run / "registered").is_dir():
-        part = folder.resolve()
-        files = [f for f in read_meshes(run / "registered").files if f.path.is_relative_to(part)]
+        files = [f for f in read_meshes(run / "registered").files if f.path.is_relative_to(folder)]
         lost = own.rows.keys() - {own.key_of(file.id) for file in files}
         failed = {
             id: str(row.get("reason", ""))
             for id, row in own.rows.items()
             if id in lost
             and row.get("status") == "failed"
-            and (run / "registered" / id).is_relative_to(part)
+            and (run / "registered" / id).is_relative_to(folder)
         }
     else:
         files = [MeshFile(folder, folder.stem)] if folder.is_file() else read_meshes(folder).files
@@ -97,8 +102,9 @@ def read_registered(
     described: list[MeshFile] = []
     for file in files:
         facts, more = (dict(t.row_of(file.id)) for t in (own, given))
+        measures = MEASURES + OF_REGISTRATION * ("mismatch" in facts and "coverage" in facts)
         fields = {
-            "measures": {name: facts.pop(name) for name in MEASURES if name in facts},
+            "measures": {name: facts.pop(name) for name in measures if name in facts},
             "unit": check_unit(unit) or facts.get("unit"),
             "metadata": {name: value for name, value in facts.items() if name != "unit"} | more,
         }

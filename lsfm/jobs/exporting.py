@@ -69,7 +69,7 @@ def _comparable(
 
 def _in_folder(folder: Path) -> Iterator[Specimen]:
     table = run_table(run := run_around(folder))
-    if run == folder.resolve():
+    if run and run.samefile(folder):
         folder = folder / ("registered" if any((folder / "registered").glob("*")) else "landmarks")
     sources: list[tuple[str, Any]] = [(file.id, file) for file in read_meshes(folder).files]
     left_out = []

@@ -26,7 +26,6 @@ N_DIRECTIONS = 26  # about 40 degrees apart
 OPEN = 0.15  # a closed surface's normals cancel; a longer mean than this points to a front
 RADII_IN_VIEW = 2.1  # the width of a picture of a whole scan
 
-
 Pose = tuple[np.ndarray, tuple[int, ...]]  # a camera's rotation, and the rolls to try with it
 
 
@@ -51,11 +50,8 @@ def bulk_of(scan: Cleaned) -> Bulk:
     centre = points.mean(axis=0)
     for step in range(2, 60):  # towards the centre of the smallest ball
         centre = centre + (points[lengths(points - centre).argmax()] - centre) / (step + 4)
-    radius, axes = (
-        float(lengths(points - centre).max()) + 1e-30,
-        np.linalg.eigh(np.cov(points.T))[1],
-    )
-    return Bulk(centre, radius, normals.mean(axis=0), axes.T)
+    radius = float(lengths(points - centre).max()) + 1e-30
+    return Bulk(centre, radius, normals.mean(axis=0), np.linalg.eigh(np.cov(points.T))[1].T)
 
 
 def candidates(scan: Cleaned) -> Iterator[list[Similarity]]:
