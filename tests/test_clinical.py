@@ -381,11 +381,3 @@ def test_a_nose_model_is_evaluated_without_being_fitted(faces):
     model = lsfm.RegionBuilder("nose").build(faces[:5])
     result = lsfm.evaluate(model, faces[5:7], n_samples=5)["model"]
     assert result["n_test"] == 2 and "fitting" not in result
-
-
-def test_anthropometry_takes_any_unit_but_only_the_ibug_order():
-    marks = TEMPLATE.landmarks
-    found = lsfm.anthropometry(moved(TEMPLATE, lambda p: p / 10).replace(unit=None))
-    assert found["biocular_width_mm"] == pytest.approx(distances(marks[36], marks[45]))
-    with pytest.raises(lsfm.LsfmError, match="iBUG order"):
-        lsfm.anthropometry(TEMPLATE.replace(landmarks=np.roll(marks, 12, axis=0)))

@@ -6,8 +6,9 @@ import numpy as np
 
 from lsfm.errors import RegistrationError
 from lsfm.geometry.cleaning import Cleaned
-from lsfm.geometry.measure import dot_rows, lengths, ring_offsets
+from lsfm.geometry.measure import dot_rows, lengths
 from lsfm.geometry.procrustes import Similarity
+from lsfm.geometry.spikes import find_spikes
 from lsfm.geometry.surface import Places, Surface
 from lsfm.jit import kernel
 
@@ -15,7 +16,6 @@ STAND_OFF = 25.0  # rays at the scan start this far outside the template
 SHELL_DEPTH = 12.0  # a second sheet this close behind the first is an inner shell
 FRAGMENT_SHARE = 0.01  # of the template's area: smaller loose pieces are debris
 AGREES = 0.5  # normals more than 60 degrees apart are those of different parts
-SPIKE = 0.9  # a vertex higher above its neighbours than this times their spacing
 
 
 class Matches(NamedTuple):
@@ -78,19 +78,18 @@ class Target:
             scan = scan.keep(is_large[scan.piece])
         scan = scan.moved(frame(scan.surface.vertices))
 
-        offsets, spacing = ring_offsets(scan.surface.vertices, scan.surface.triangles)
-        self.spacings = spacing
-        self.roughness = np.abs(dot_rows(offsets, scan.surface.normals))
-        spikes = self.roughness > SPIKE * spacing
-        if spikes.any():
-            scan = scan.moved(scan.surface.vertices + offsets * spikes[:, None])
+        self.roughness, self.spacings, levelled = find_spikes(scan.surface)
+        if levelled is not scan.surface.vertices:
+            scan = scan.moved(levelled)
 
         hits = scan.surface.cast(samples + STAND_OFF * normals, -normals, 2 * STAND_OFF)
         hit = hits.triangle >= 0
         if hit.sum() < 10:
             raise RegistrationError("the aligned template misses the scan")
         under = scan.surface.triangles[hits.triangle[hit], 0]
-        self.noise, self.spacing = (float(np.median(x[under])) for x in (self.roughness, spacing))
+        self.noise, self.spacing = (
+            float(np.median(x[under])) for x in (self.roughness, self.spacings)
+        )
         facing = np.sign(dot_rows(scan.surface.at(hits, scan.surface.normals), normals)[hit])
         votes = np.bincount(scan.piece[hits.triangle[hit]], facing, len(piece_area))
         layered = single_sheet and has_second_sheet(
